@@ -1,0 +1,61 @@
+"""Information geometry: statistical models as manifolds under the Fisher metric."""
+
+import importlib
+from types import ModuleType
+
+from infogeo.core.exponential import ExponentialModel
+from infogeo.core.model import Model
+from infogeo.core.point import Point, stack
+from infogeo.errors import ConvergenceError, InfeasibleError
+from infogeo.families.bernoulli import Bernoulli
+from infogeo.families.beta import Beta
+from infogeo.families.categorical import Categorical
+from infogeo.families.dirichlet import Dirichlet
+from infogeo.families.exponential import Exponential
+from infogeo.families.gamma import Gamma
+from infogeo.families.multivariate_normal import MultivariateNormal
+from infogeo.families.normal import Normal
+from infogeo.families.poisson import Poisson
+from infogeo.geometry.divergences import kl
+from infogeo.geometry.geodesics import Geodesic, distance, geodesic
+from infogeo.geometry.metric import fisher
+from infogeo.numerics.threads import limit_threads
+from infogeo.projection.fit import Estimate, fit
+from infogeo.projection.maxent import MaxEntSolution, maxent
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Bernoulli",
+    "Beta",
+    "Categorical",
+    "ConvergenceError",
+    "Dirichlet",
+    "Estimate",
+    "Exponential",
+    "ExponentialModel",
+    "Gamma",
+    "Geodesic",
+    "InfeasibleError",
+    "MaxEntSolution",
+    "Model",
+    "MultivariateNormal",
+    "Normal",
+    "Point",
+    "Poisson",
+    "distance",
+    "fisher",
+    "fit",
+    "geodesic",
+    "kl",
+    "limit_threads",
+    "maxent",
+    "stack",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Matplotlib takes longer to import than everything else does.
+    if name == "plot":
+        return importlib.import_module("infogeo.plot")
+    raise AttributeError(f"module 'infogeo' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Models, points, charts and the checks on what users pass in."""

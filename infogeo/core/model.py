@@ -1,0 +1,220 @@
+"""Models: manifolds of distributions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo.core import inputs
+from infogeo.core.domains import Domain
+from infogeo.core.labels import AxisLabels, as_named
+from infogeo.core.point import Point, State
+from infogeo.numerics import Array, Shape
+
+
+class Model(ABC):
+    """A manifold of probability distributions, with the Fisher information as its metric.
+
+    Models hold only their structure, and compare by value. Call one with its parameters, which
+    broadcast, to get a `Point`.
+
+    Examples
+    --------
+    >>> gamma = ig.Gamma()
+    >>> gamma.dim, gamma.names
+    (2, ('shape', 'rate'))
+    >>> gamma(shape=[5, 9], rate=3)
+    Gamma(shape=[5., 9.], rate=[3., 3.])
+    """
+
+    charts: tuple[str, ...] = ("params",)
+    _settings: tuple[Hashable, ...] = ()
+
+    @property
+    @abstractmethod
+    def parameters(self) -> Mapping[str, Domain]:
+        """The name and domain of each parameter, in the order of the call."""
+
+    @property
+    @abstractmethod
+    def support(self) -> Domain:
+        """The set of possible observations."""
+
+    @cached_property
+    def dim(self) -> int:
+        """The number of coordinates."""
+        return sum(len(domain.free_entries()) for domain in self.parameters.values())
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names of the coordinates in the ``"params"`` chart."""
+        return tuple(
+            inputs.entry(name, np.unravel_index(position, domain.shape))
+            for name, domain in self.parameters.items()
+            for position in domain.free_entries()
+        )
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        if args or kwargs:
+            raise TypeError(
+                f"{self} takes no arguments; for a point, call the model: "
+                f"ig.{self}({', '.join(f'{name}=...' for name in self.parameters)})"
+            )
+
+    def _fix(self, **settings: Hashable) -> None:
+        """Record the structure, from `__init__` and in the order of its arguments."""
+        vars(self).update(settings, _settings=tuple(settings.values()))
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("models are immutable")
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and self._settings == other._settings  # type: ignore[attr-defined]
+
+    def __hash__(self) -> int:
+        return hash((type(self), self._settings))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self._settings))})"
+
+    def __call__(self, *args: ArrayLike, **kwargs: ArrayLike) -> Point:
+        """Make the point, or the batch of points, that has these parameters."""
+        given = dict(zip(self.parameters, args, strict=False)) | kwargs
+        if given.keys() != self.parameters.keys() or len(given) != len(args) + len(kwargs):
+            got = [*(["a positional value"] * len(args)), *kwargs]
+            raise TypeError(
+                f"{self} takes {' and '.join(self.parameters)}, "
+                f"but got {', '.join(got) or 'nothing'}"
+            )
+        params, shapes = {}, {}
+        labels: AxisLabels = {}
+        for name, domain in self.parameters.items():
+            values = domain.checked(domain.convert(given[name], name, labels), name)
+            params[name], shapes[name] = np.array(values, order="C"), domain.batch_shape(values)
+        shape = inputs.common_shape(shapes)
+        state = self._store(*params.values())
+        for name, holds in self._further_checks(state).items():
+            inputs.require(holds, params[name], name, self.parameters[name].rule)
+        return Point(self, state, shape, labels)
+
+    def from_coords(self, values: ArrayLike, chart: str = "params") -> Point:
+        """Make the point that has these coordinates: the inverse of `Point.coords`.
+
+        Parameters
+        ----------
+        values : array_like, shape (..., dim)
+            In the ``"params"`` chart, labelled values are matched to `names`.
+        chart : {"params", "theta", "eta"}
+
+        Examples
+        --------
+        >>> ig.Normal().from_coords([1, 5], "eta")
+        Normal(mean=1., sd=2.)
+        """
+        inputs.check_choice(chart, "chart", self.charts)
+        name = "values" if chart == "params" else chart
+        wanted = self.names if chart == "params" else None
+        coords = np.array(as_named(values, name, wanted), ndmin=1)
+        if coords.shape[-1] != self.dim:
+            raise ValueError(f"{name} must have shape (..., {self.dim}), not {coords.shape}")
+        with np.errstate(all="ignore"):
+            state = self._from_coords(coords, chart)
+        rule = f"in the domain of {self} ({self._chart_rule(chart)})"
+        inputs.require(self._is_valid(state), coords, name, rule)
+        return Point(self, state, coords.shape[:-1])
+
+    # Everything below is for models to fill in and for the library to call. A state is the tuple
+    # of arrays that a point stores. Hooks take arrays whose batch axes broadcast; they check
+    # nothing, and answer a value outside the domain with a state that is not valid. A hook whose
+    # own solver fails raises ConvergenceError.
+
+    @property
+    def _state_ndims(self) -> tuple[int, ...]:
+        """How many trailing axes of each array of a state are not batch axes."""
+        return tuple(len(domain.shape) for domain in self.parameters.values())
+
+    def _store(self, *params: Array) -> State:
+        return params
+
+    def _params(self, state: State) -> tuple[Array, ...]:
+        return state
+
+    def _further_checks(self, state: State) -> dict[str, Array]:
+        """Tell where each parameter is sound, for faults that show only once it is stored."""
+        return {}
+
+    def _is_valid(self, state: State) -> Array:
+        valid = np.array(True)
+        for holds in self._further_checks(state).values():
+            valid = valid & holds
+        for domain, values in zip(self.parameters.values(), self._params(state), strict=True):
+            valid = valid & domain.contains(values)
+        return valid
+
+    def _chart_rule(self, chart: str) -> str:
+        return "; ".join(f"{name} is {domain.rule}" for name, domain in self.parameters.items())
+
+    def _coords(self, state: State, chart: str) -> Array:
+        pairs = zip(self.parameters.values(), self._params(state), strict=True)
+        return np.concatenate([domain.flatten(values) for domain, values in pairs], axis=-1)
+
+    def _from_coords(self, coords: Array, chart: str) -> State:
+        domains = self.parameters.values()
+        ends = np.cumsum([len(domain.free_entries()) for domain in domains])
+        parts = zip(domains, np.split(coords, ends[:-1], axis=-1), strict=True)
+        return self._store(*(domain.unflatten(part) for domain, part in parts))
+
+    @abstractmethod
+    def _logpdf(self, state: State, x: Array) -> Array:
+        """Evaluate log p(x). What it gives outside the support is discarded."""
+
+    @abstractmethod
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        """Draw an array of shape (*shape, *event), where `shape` ends with the batch shape."""
+
+    @abstractmethod
+    def _entropy(self, state: State) -> Array: ...
+
+    @abstractmethod
+    def _score(self, state: State, x: Array) -> Array:
+        """Differentiate log p(x) in the "params" chart."""
+
+    @abstractmethod
+    def _fisher(self, state: State) -> Array:
+        """Give F in the "params" chart."""
+
+    @abstractmethod
+    def _inverse_fisher(self, state: State) -> Array:
+        """Give F⁻¹ in the "params" chart, where F is often too ill-conditioned to invert."""
+
+    @abstractmethod
+    def _kl(self, p: State, q: State) -> Array: ...
+
+    def _score_in(self, state: State, x: Array, chart: str) -> Array:
+        return self._score(state, x)
+
+    def _fisher_in(self, state: State, chart: str) -> Array:
+        return self._fisher(state)
+
+    # Fisher–Rao geodesics. The two closed forms are used if given, else the solver's three hooks.
+
+    def _distance(self, p: State, q: State) -> Array | None:
+        return None
+
+    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
+        raise NotImplementedError
+
+    def _chord(self, p: State, q: State) -> tuple[Array, Array]:
+        """Give p, and q − p without cancellation, in a working chart that has no boundary."""
+        raise NotImplementedError(f"{self} has no Fisher–Rao geodesics")
+
+    def _displace(self, p: State, offset: Array) -> State:
+        """Move p by `offset` in the working chart."""
+        raise NotImplementedError
+
+    def _kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
+        """Give T = vᵀF(x)v / 2 in the working chart, with ∂T/∂x and ∂T/∂v."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The built-in exponential families, one to a file."""

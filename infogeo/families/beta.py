@@ -1,0 +1,43 @@
+"""Beta distributions: Dirichlet(2), observed through its first share."""
+
+import numpy as np
+
+from infogeo.core.domains import POSITIVE, UNIT
+from infogeo.core.exponential import Summary
+from infogeo.core.point import State
+from infogeo.families.dirichlet import DirichletModel
+from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import vector
+
+
+class Beta(DirichletModel):
+    """Distributions on [0, 1]: p(x) = x^(a − 1) · (1 − x)^(b − 1) / B(a, b).
+
+    S = (log x, log(1 − x)), θ = (a, b), g = 1/x(1 − x) and ψ = log B(a, b).
+
+    Examples
+    --------
+    >>> beta = ig.Beta()
+    >>> print(f"{ig.distance(beta(a=2, b=50), beta(a=50, b=2)):.9f}")
+    6.453315883
+    """
+
+    parameters = {"a": POSITIVE, "b": POSITIVE}
+    support = UNIT
+
+    def _store(self, *params: Array) -> State:
+        return (vector(*params),)
+
+    def _params(self, state: State) -> tuple[Array, ...]:
+        return state[0][..., 0], state[0][..., 1]
+
+    def _shares(self, x: Array) -> Array:
+        return vector(x, 1 - x)
+
+    def _summarise(self, x: Array, shares: Array | None) -> Summary:
+        # Each share on its own: averages down the columns of a narrow array are slow.
+        first, second = self._moments(x, shares), self._moments(1 - x, shares)
+        return tuple(map(vector, first, second))
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        return rng.beta(*self._params(state), shape)

@@ -1,0 +1,194 @@
+"""Categorical distributions."""
+
+import math
+
+import numpy as np
+
+from infogeo.core.domains import Domain, Interval, Simplex
+from infogeo.core.exponential import ExponentialModel, Summary
+from infogeo.core.inputs import as_count
+from infogeo.core.point import State
+from infogeo.numerics import Array, Shape, simplex
+from infogeo.numerics.arrays import blend, log_shares, outer, sum_of_others, with_diagonal
+from infogeo.numerics.logs import log_ratio
+
+
+class CategoricalModel(ExponentialModel):
+    """The mathematics of Categorical and Bernoulli.
+
+    The state keeps the digits of whichever chart the point was given in. It is all k
+    probabilities; what rounding took from the last, if that was found from the others; and the
+    k logits, which are NaN unless they were given.
+    """
+
+    _chart_rules = {"theta": "no θ is NaN, and at most one is inf", "eta": "η ≥ 0 and Σ η ≤ 1"}
+    _state_ndims = (1, 0, 1)
+    _base_is_affine = True
+    _plain_chart = "eta"
+
+    def _category(self, x: Array) -> Array:
+        """Give an observation as an index into the probabilities."""
+        return x.clip(0, self.dim).astype(np.intp)
+
+    def _statistic(self, x: Array) -> Array:
+        return (self._category(x)[..., None] == np.arange(self.dim)).astype(float)
+
+    def _log_partition(self, state: State) -> Array:
+        return -_log_probs(state)[..., -1]
+
+    def _theta(self, state: State) -> Array:
+        probs, error, logits = state
+        head, last = probs[..., :-1], probs[..., -1:]
+        exact = log_ratio(head, last, head - last - error[..., None])
+        computed = np.where((head > 0) & (last > 0), exact, np.log(head) - np.log(last))
+        return np.where(np.isnan(logits[..., :1]), computed, logits[..., :-1] - logits[..., -1:])
+
+    def _eta(self, state: State) -> Array:
+        return state[0][..., :-1]
+
+    def _from_theta(self, theta: Array) -> State:
+        logits = np.concatenate([theta, np.zeros_like(theta[..., :1])], axis=-1)
+        certain = logits == np.inf
+        alone = (certain.sum(axis=-1) == 1) & ~np.isnan(theta).any(axis=-1)
+        return _from_logits(np.where(alone[..., None], np.log(certain.astype(float)), logits))
+
+    def _from_eta(self, eta: Array) -> State:
+        last, error = simplex.complement(eta)
+        return _from_probs(np.concatenate([eta, last[..., None]], axis=-1), error)
+
+    def _from_coords(self, coords: Array, chart: str) -> State:
+        return self._from_theta(coords) if chart == "theta" else self._from_eta(coords)
+
+    def _is_valid(self, state: State) -> Array:
+        return Simplex(self.dim + 1).contains(state[0])
+
+    def _summary(self, state: State) -> Summary:
+        return (state[0],)
+
+    def _from_summary(self, summary: Summary) -> State:
+        return _from_probs(summary[0])
+
+    def _summarise(self, x: Array, shares: Array | None) -> Summary:
+        k, groups = self.dim + 1, math.prod(x.shape[1:])
+        bins = self._category(x).reshape(len(x), groups) + k * np.arange(groups)
+        weights = None if shares is None else np.repeat(shares, groups)
+        counts = np.bincount(bins.ravel(), weights, k * groups).reshape(*x.shape[1:], k)
+        return (counts / counts.sum(axis=-1, keepdims=True),)
+
+    def _logpdf(self, state: State, x: Array) -> Array:
+        return _pick(_log_probs(state), self._category(x))
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        """Invert the cumulative probabilities, by one bisection over all the draws."""
+        cumulative = np.cumsum(state[0], axis=-1)
+        draws, index = rng.random(shape) * cumulative[..., -1], np.zeros(shape, np.intp)
+        for bit in reversed(range(self.dim.bit_length())):
+            ahead = np.minimum(index + (1 << bit), self.dim)
+            index = np.where(_pick(cumulative, ahead - 1) <= draws, ahead, index)
+        return index
+
+    def _entropy(self, state: State) -> Array:
+        return 0 - np.vecdot(state[0], np.where(state[0] > 0, log_shares(state[0]), 0))
+
+    def _score(self, state: State, x: Array) -> Array:
+        category = self._category(x)
+        sign = self._statistic(x) - (category == self.dim)[..., None]
+        return sign / _pick(state[0], category)[..., None]
+
+    def _score_in(self, state: State, x: Array, chart: str) -> Array:
+        if chart != "theta":
+            return self._score(state, x)
+        return np.where(self._statistic(x), sum_of_others(state[0])[..., :-1], -self._eta(state))
+
+    def _fisher(self, state: State) -> Array:
+        inverse = 1 / state[0]
+        return with_diagonal(inverse[..., -1:, None], inverse[..., :-1] + inverse[..., -1:])
+
+    def _inverse_fisher(self, state: State) -> Array:
+        head = self._eta(state)
+        return with_diagonal(-outer(head, head), head * sum_of_others(state[0])[..., :-1])
+
+    def _kl(self, p: State, q: State) -> Array:
+        return simplex.kl(*_lean(p), *_lean(q))
+
+    def _distance(self, p: State, q: State) -> Array:
+        return 4 * np.arcsin(np.sqrt(simplex.squared_chord(*_lean(p), *_lean(q))) / 2)
+
+    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
+        """Follow the great circle from √p to √q, which leaves the model where a root changes sign."""
+        angle = self._distance(p, q)[..., None] / 2
+        parts = [(1 - t[..., None], p[0]), (t[..., None], q[0])]
+        first, second = (s * np.sinc(s * angle / np.pi) * np.sqrt(probs) for s, probs in parts)
+        root = first + second
+        crossed = (root < -1e-15 * abs(first)) | (abs(t[..., None]) * angle > 2)
+        probs = np.where(crossed, np.nan, root**2)
+        return _from_probs(probs / probs.sum(axis=-1, keepdims=True))
+
+    def _e_geodesic(self, p: State, q: State, t: Array) -> State:
+        return _from_logits(blend(_log_probs(p), _log_probs(q), t[..., None]))
+
+
+class Categorical(CategoricalModel):
+    """Distributions on the indices 0, ..., k − 1: p(x) = probs[x].
+
+    S is the indicator of each of the first k − 1 indices, θ = log(probs / probs[−1]) and
+    ψ = −log probs[−1]. Probabilities of zero are valid. The manifold is the positive part of
+    the sphere of radius 2, through 2√probs.
+
+    Parameters
+    ----------
+    k : int
+        The number of categories, at least 2.
+
+    Examples
+    --------
+    >>> ig.Categorical(3)(probs=[0.5, 0.25, 0.25]).theta
+    array([0.69314718, 0.        ])
+    """
+
+    k: int
+
+    def __init__(self, k: int) -> None:
+        self._fix(k=as_count(k, "k", 2))
+
+    @property
+    def parameters(self) -> dict[str, Domain]:
+        return {"probs": Simplex(self.k)}
+
+    @property
+    def support(self) -> Domain:
+        return Interval(0, self.k - 1, closed=True, integer=True)
+
+    def _store(self, *params: Array) -> State:
+        return _from_probs(params[0])
+
+    def _params(self, state: State) -> tuple[Array, ...]:
+        return state[:1]
+
+
+def _from_probs(probs: Array, error: Array | float = 0.0) -> State:
+    return probs, np.asarray(error), np.full(probs.shape[-1], np.nan)
+
+
+def _from_logits(logits: Array) -> State:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True), np.zeros(()), logits
+
+
+def _log_probs(state: State) -> Array:
+    probs, _, logits = state
+    from_logits = (
+        logits - logits.max(axis=-1, keepdims=True) + np.log(probs.max(axis=-1, keepdims=True))
+    )
+    return np.where((probs < simplex.UNDERFLOW) & ~np.isnan(logits), from_logits, log_shares(probs))
+
+
+def _lean(state: State) -> State:
+    """Leave out logits that no point of the batch has, to save copying them."""
+    probs, error, logits = state
+    return probs, error, logits[..., :0] if np.isnan(logits[..., 0]).all() else logits
+
+
+def _pick(values: Array, index: Array) -> Array:
+    """Give values[..., index], with `index` broadcasting against the batch axes."""
+    return values[*np.indices(values.shape[:-1], sparse=True), index]

@@ -1,0 +1,158 @@
+"""Dirichlet distributions."""
+
+import numpy as np
+
+from infogeo.core.domains import Domain, Interval, Simplex
+from infogeo.core.exponential import Summary
+from infogeo.core.inputs import as_count, entry, first_index
+from infogeo.core.point import State
+from infogeo.core.spread import SpreadModel
+from infogeo.errors import ConvergenceError
+from infogeo.numerics import Array, Shape, logbeta
+from infogeo.numerics.arrays import log_shares, outer, sum_of_others, with_diagonal
+from infogeo.numerics.loggamma import curvature_drop, gamma_logpdf, h, slope_rise
+from infogeo.numerics.logs import log_gap, log_ratio
+
+
+class DirichletModel(SpreadModel):
+    """The mathematics of Dirichlet and Beta. The state is the vector of shapes."""
+
+    _chart_rules = {"theta": "every θ > 0", "eta": "Σ exp η < 1"}
+    _state_ndims = (1,)
+    _base_is_affine = True
+    _plain_chart = "theta"
+
+    def _shares(self, x: Array) -> Array:
+        """Give an observation as a point of the simplex."""
+        return x
+
+    def _statistic(self, x: Array) -> Array:
+        return log_shares(self._shares(x))
+
+    def _log_base(self, x: Array) -> Array:
+        return -self._statistic(x).sum(axis=-1)
+
+    def _log_partition(self, state: State) -> Array:
+        alpha = state[0]
+        return (h(alpha) + alpha * _log_mean(alpha)).sum(axis=-1) - h(alpha.sum(axis=-1))
+
+    def _theta(self, state: State) -> Array:
+        return state[0]
+
+    def _eta(self, state: State) -> Array:
+        return -logbeta.digamma_rise(state[0], sum_of_others(state[0]))
+
+    def _from_theta(self, theta: Array) -> State:
+        return (theta,)
+
+    def _from_eta(self, eta: Array) -> State:
+        # Take 1 − exp η from the largest η, which may be very near zero.
+        ordered = np.sort(eta)
+        return self._solve(
+            eta, -np.expm1(ordered[..., -1]) - np.exp(ordered[..., :-1]).sum(axis=-1)
+        )
+
+    def _summary(self, state: State) -> Summary:
+        alpha = state[0]
+        return alpha / alpha.sum(axis=-1, keepdims=True), slope_rise(alpha, sum_of_others(alpha))
+
+    def _from_summary(self, summary: Summary) -> State:
+        mean, spread = summary
+        return self._solve(log_shares(mean) - spread, -np.vecdot(mean, np.expm1(-spread)))
+
+    def _solve(self, eta: Array, slack: Array) -> State:
+        """Find the shapes from η and from slack = 1 − Σ exp η, which η alone may have lost."""
+        alpha = logbeta.shapes_from_eta(eta, slack)
+        failed = np.isnan(alpha[..., 0]) & (slack > 0) & np.isfinite(eta).all(axis=-1)
+        if failed.any():
+            where = first_index(failed)
+            raise ConvergenceError(
+                f"no point of {self} was found for {entry('eta', where)} = {eta[where]}: "
+                "its shapes are too extreme for float64"
+            )
+        return (alpha,)
+
+    def _deviation(self, x: Array, mean: Array) -> Array:
+        return log_gap(x, mean, x - mean)
+
+    def _logpdf(self, state: State, x: Array) -> Array:
+        total = state[0].sum(axis=-1)
+        return gamma_logpdf(state[0], total[..., None], self._shares(x)).sum(axis=-1) + h(total)
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        # Gamma(α) is Gamma(α + 1)·U^(1/α). In logarithms, small shapes do not underflow to 0/0.
+        alpha, shape = state[0], (*shape, self.dim)
+        logs = (
+            np.log(rng.standard_gamma(alpha + 1, shape)) - rng.standard_exponential(shape) / alpha
+        )
+        draws = np.exp(logs - logs.max(axis=-1, keepdims=True))
+        return draws / draws.sum(axis=-1, keepdims=True)
+
+    def _entropy(self, state: State) -> Array:
+        alpha = state[0]
+        terms = h(alpha) + _log_mean(alpha) + (alpha - 1) * self._summary(state)[1]
+        return terms.sum(axis=-1) - h(alpha.sum(axis=-1))
+
+    def _score(self, state: State, x: Array) -> Array:
+        return self._statistic(x) - self._eta(state)
+
+    def _fisher(self, state: State) -> Array:
+        alpha = state[0]
+        total, others = alpha.sum(axis=-1, keepdims=True), sum_of_others(alpha)
+        diagonal = (others / total + curvature_drop(alpha, others) / alpha) / alpha
+        return with_diagonal(-1 / logbeta.inverse_trigamma(total)[..., None], diagonal)
+
+    def _inverse_fisher(self, state: State) -> Array:
+        inverse = logbeta.inverse_trigamma(state[0])
+        coupling = inverse / logbeta.surplus(state[0])[..., None]
+        return with_diagonal(outer(coupling, inverse), inverse * (1 + coupling))
+
+    def _kl(self, p: State, q: State) -> Array:
+        return logbeta.bregman(*p, *q)
+
+    # The working chart is the logarithms of the shapes.
+
+    def _chord(self, p: State, q: State) -> tuple[Array, Array]:
+        return np.log(p[0]), log_ratio(q[0], p[0], q[0] - p[0])
+
+    def _displace(self, p: State, offset: Array) -> State:
+        return (p[0] * np.exp(offset),)
+
+    def _kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
+        return logbeta.kinetic(x, v)
+
+
+class Dirichlet(DirichletModel):
+    """Distributions on the simplex: p(x) = Γ(Σ alpha) · Π x^(alpha − 1)/Γ(alpha).
+
+    S = log x, θ = alpha, g = 1/Π x and ψ = Σ log Γ(alpha) − log Γ(Σ alpha). An observation has
+    all k shares.
+
+    Parameters
+    ----------
+    k : int
+        The number of shares, at least 2.
+
+    Examples
+    --------
+    >>> print(f"{ig.Dirichlet(3)(alpha=[1, 1, 1]).pdf([0.2, 0.3, 0.5]):.12f}")
+    2.000000000000
+    """
+
+    k: int
+
+    def __init__(self, k: int) -> None:
+        self._fix(k=as_count(k, "k", 2))
+
+    @property
+    def parameters(self) -> dict[str, Domain]:
+        return {"alpha": Interval(0, shape=(self.k,))}
+
+    @property
+    def support(self) -> Domain:
+        return Simplex(self.k)
+
+
+def _log_mean(alpha: Array) -> Array:
+    others = sum_of_others(alpha)
+    return log_ratio(alpha, alpha + others, -others)

@@ -1,0 +1,87 @@
+"""Exponential distributions."""
+
+import numpy as np
+
+from infogeo.core.domains import NON_NEGATIVE, POSITIVE
+from infogeo.core.exponential import ExponentialModel
+from infogeo.core.point import State
+from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import matrix, vector
+from infogeo.numerics.compiled import elementwise
+from infogeo.numerics.logs import log_gap, log_ratio
+
+
+class Exponential(ExponentialModel):
+    """Waiting times: p(x) = rate·exp(−rate·x) for x ≥ 0.
+
+    S = x, θ = −rate, η = 1/rate and ψ = −log rate.
+
+    Examples
+    --------
+    >>> ig.Exponential()(rate=4).eta
+    array([0.25])
+    """
+
+    parameters = {"rate": POSITIVE}
+    support = NON_NEGATIVE
+    _chart_rules = {"theta": "θ < 0", "eta": "η > 0"}
+    _base_is_affine = True
+    _plain_chart = "theta"
+
+    def _statistic(self, x: Array) -> Array:
+        return vector(x)
+
+    def _log_partition(self, state: State) -> Array:
+        return -np.log(state[0])
+
+    def _theta(self, state: State) -> Array:
+        return vector(-state[0])
+
+    def _eta(self, state: State) -> Array:
+        return vector(1 / state[0])
+
+    def _from_theta(self, theta: Array) -> State:
+        return (-theta[..., 0],)
+
+    def _from_eta(self, eta: Array) -> State:
+        return (1 / eta[..., 0],)
+
+    def _jacobians(self, state: State) -> tuple[Array, Array]:
+        return -np.eye(1), -np.eye(1)
+
+    def _logpdf(self, state: State, x: Array) -> Array:
+        return np.log(state[0]) - state[0] * x
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        return rng.standard_exponential(shape) / state[0]
+
+    def _entropy(self, state: State) -> Array:
+        return 1 - np.log(state[0])
+
+    def _score(self, state: State, x: Array) -> Array:
+        return vector(1 / state[0] - x)
+
+    def _fisher(self, state: State) -> Array:
+        return matrix((state[0] ** -2,))
+
+    def _inverse_fisher(self, state: State) -> Array:
+        return matrix((state[0] ** 2,))
+
+    def _kl(self, p: State, q: State) -> Array:
+        return _kl(*p, *q)
+
+    def _distance(self, p: State, q: State) -> Array:
+        return _distance(*p, *q)
+
+    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
+        return (p[0] * np.exp(t * log_ratio(q[0], p[0], q[0] - p[0])),)
+
+
+@elementwise
+def _kl(p: float, q: float) -> float:
+    return log_gap(q, p, q - p)
+
+
+@elementwise
+def _distance(p: float, q: float) -> float:
+    return abs(log_ratio(q, p, q - p))

@@ -1,0 +1,156 @@
+"""Gamma distributions."""
+
+import math
+
+import numpy as np
+
+from infogeo.core.domains import NON_NEGATIVE, POSITIVE
+from infogeo.core.exponential import Summary
+from infogeo.core.point import State
+from infogeo.core.spread import SpreadModel
+from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import matrix, vector
+from infogeo.numerics.compiled import elementwise, fill, inlined, kernel
+from infogeo.numerics.loggamma import (
+    bregman,
+    curvature,
+    curvature_rate,
+    gamma_logpdf,
+    h,
+    log_minus_digamma,
+)
+from infogeo.numerics.logs import log_gap, log_ratio, scaled_deviance
+
+
+class Gamma(SpreadModel):
+    """Gamma distributions: p(x) = rate^shape · x^(shape − 1) · exp(−rate·x) / Γ(shape) for x > 0.
+
+    S = (log x, x), θ = (shape, −rate), g = 1/x and ψ = log Γ(shape) − shape·log rate.
+
+    Examples
+    --------
+    >>> ig.Gamma()(shape=2, rate=4).theta
+    array([ 2., -4.])
+    """
+
+    parameters = {"shape": POSITIVE, "rate": POSITIVE}
+    support = NON_NEGATIVE
+    _chart_rules = {"theta": "θ[0] > 0 and θ[1] < 0", "eta": "η[1] > exp η[0]"}
+    _base_is_affine = True
+    _plain_chart = "theta"
+
+    def _statistic(self, x: Array) -> Array:
+        return vector(np.log(x), x)
+
+    def _log_base(self, x: Array) -> Array:
+        return -np.log(x)
+
+    def _log_partition(self, state: State) -> Array:
+        return h(state[0]) + state[0] * (_log_mean(state) - 1)
+
+    def _theta(self, state: State) -> Array:
+        return vector(state[0], -state[1])
+
+    def _eta(self, state: State) -> Array:
+        mean, spread = self._summary(state)
+        return vector(_log_mean(state) - spread, mean)
+
+    def _from_theta(self, theta: Array) -> State:
+        return theta[..., 0], -theta[..., 1]
+
+    def _from_eta(self, eta: Array) -> State:
+        return self._from_summary((eta[..., 1], np.log(eta[..., 1]) - eta[..., 0]))
+
+    def _jacobians(self, state: State) -> tuple[Array, Array]:
+        return np.diag([1.0, -1.0]), np.diag([1.0, -1.0])
+
+    def _summary(self, state: State) -> Summary:
+        return state[0] / state[1], log_minus_digamma(state[0])
+
+    def _from_summary(self, summary: Summary) -> State:
+        shape = _shape_from_spread(summary[1])
+        return shape, shape / summary[0]
+
+    def _deviation(self, x: Array, mean: Array) -> Array:
+        return log_gap(x, mean, x - mean)
+
+    def _logpdf(self, state: State, x: Array) -> Array:
+        return gamma_logpdf(*state, x)
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        return rng.standard_gamma(state[0], shape) / state[1]
+
+    def _entropy(self, state: State) -> Array:
+        shape = state[0]
+        return h(shape) + (shape - 1) * log_minus_digamma(shape) + _log_mean(state)
+
+    def _score(self, state: State, x: Array) -> Array:
+        mean, spread = self._summary(state)
+        return vector(np.where(x > 0, log_ratio(x, mean, x - mean), -np.inf) + spread, mean - x)
+
+    def _fisher(self, state: State) -> Array:
+        shape, rate = state
+        trigamma = (1 + curvature(shape) / shape) / shape
+        return matrix((trigamma, -1 / rate), (-1 / rate, shape / rate / rate))
+
+    def _inverse_fisher(self, state: State) -> Array:
+        shape, rate = state
+        scale = shape / curvature(shape)
+        return matrix(
+            (scale * shape, scale * rate), (scale * rate, (scale + 1) * rate / shape * rate)
+        )
+
+    def _kl(self, p: State, q: State) -> Array:
+        return _kl(*p, *q)
+
+    # The working chart is (log shape, log mean), in which the metric is diagonal.
+
+    def _chord(self, p: State, q: State) -> tuple[Array, Array]:
+        shape, rate = (log_ratio(b, a, b - a) for a, b in zip(p, q, strict=True))
+        return vector(np.log(p[0]), _log_mean(p)), vector(shape, shape - rate)
+
+    def _displace(self, p: State, offset: Array) -> State:
+        return p[0] * np.exp(offset[..., 0]), p[1] * np.exp(offset[..., 0] - offset[..., 1])
+
+    def _kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
+        return _kinetic(x, v)
+
+
+def _log_mean(state: State) -> Array:
+    shape, rate = state
+    return log_ratio(shape, rate, shape - rate)
+
+
+@elementwise
+def _kl(shape_p: float, rate_p: float, shape_q: float, rate_q: float) -> float:
+    """Add a term in the shapes to a term in the ratio of the means. Neither is negative."""
+    shapes = bregman(shape_p, shape_q, shape_q - shape_p)
+    return shapes + scaled_deviance(shape_q, shape_p, rate_q, rate_p, 0.0)
+
+
+@inlined
+def _improved(shape: float, spread: float) -> float:
+    """Take a Newton step in 1/shape, in which the spread is nearly linear."""
+    return shape / (1 + (spread - log_minus_digamma(shape)) * shape / curvature(shape))
+
+
+@elementwise
+def _shape_from_spread(spread: float) -> float:
+    """Solve log shape − digamma(shape) = spread. The start is within 4%, so three steps suffice."""
+    start = (1 - 0.5 / (1 + spread / 4)) / spread
+    shape = _improved(_improved(_improved(start, spread), spread), spread)
+    return shape if spread > 0 else np.nan
+
+
+@kernel("(d),(d)->(),(d),(d)")
+def _kinetic(x: Array, v: Array, energy: Array, force: Array, momentum: Array) -> None:
+    shapes, stiffness, rate = np.empty(len(x)), np.empty(len(x)), np.empty(len(x))
+    for i in range(len(x)):
+        shapes[i] = math.exp(x[i, 0])
+    fill(stiffness, curvature, (shapes,))
+    fill(rate, curvature_rate, (shapes,))
+    for i in range(len(x)):
+        momentum[i, 0], momentum[i, 1] = stiffness[i] * v[i, 0], shapes[i] * v[i, 1]
+        energy[i] = (momentum[i, 0] * v[i, 0] + momentum[i, 1] * v[i, 1]) / 2
+        force[i, 0] = (rate[i] * v[i, 0] * v[i, 0] + momentum[i, 1] * v[i, 1]) / 2
+        force[i, 1] = 0.0

@@ -1,0 +1,115 @@
+"""Normal distributions on the line."""
+
+import math
+
+import numpy as np
+
+from infogeo.core.domains import POSITIVE, REAL
+from infogeo.core.exponential import Summary
+from infogeo.core.point import State
+from infogeo.core.spread import SpreadModel
+from infogeo.numerics import Array, Shape, half_plane
+from infogeo.numerics.arrays import matrix, vector
+from infogeo.numerics.compiled import elementwise
+from infogeo.numerics.logs import log_gap
+
+LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+
+
+class Normal(SpreadModel):
+    """Normal distributions: p(x) = exp(−(x − mean)²/2sd²) / (sd·√2π).
+
+    S = (x, x²), θ = (mean/sd², −1/2sd²) and ψ = mean²/2sd² + log(sd·√2π). The manifold is the
+    hyperbolic half-plane in (mean/√2, sd), with lengths scaled by √2.
+
+    Examples
+    --------
+    >>> normal = ig.Normal()
+    >>> print(f"{ig.kl(normal(mean=0, sd=1), normal(mean=1, sd=2)):.12f}")
+    0.443147180560
+    """
+
+    parameters = {"mean": REAL, "sd": POSITIVE}
+    support = REAL
+    _chart_rules = {"theta": "θ[1] < 0", "eta": "η[1] > η[0]²"}
+    _base_is_affine = True
+    _plain_chart = "eta"
+
+    def _statistic(self, x: Array) -> Array:
+        return vector(x, x * x)
+
+    def _log_partition(self, state: State) -> Array:
+        mean, sd = state
+        return (mean / sd) ** 2 / 2 + np.log(sd) + LOG_ROOT_2PI
+
+    def _theta(self, state: State) -> Array:
+        mean, sd = state
+        return vector(mean / sd / sd, -0.5 / sd / sd)
+
+    def _eta(self, state: State) -> Array:
+        mean, sd = state
+        return vector(mean, mean * mean + sd * sd)
+
+    def _from_theta(self, theta: Array) -> State:
+        variance = -0.5 / theta[..., 1]
+        return theta[..., 0] * variance, np.sqrt(variance)
+
+    def _from_eta(self, eta: Array) -> State:
+        return self._from_summary((eta[..., 0], eta[..., 1] - eta[..., 0] ** 2))
+
+    def _jacobians(self, state: State) -> tuple[Array, Array]:
+        mean, sd = state
+        return matrix((1, 0), (2 * mean, 2 * sd)), matrix((1, 0), (-mean / sd, 0.5 / sd))
+
+    def _summary(self, state: State) -> Summary:
+        return state[0], state[1] ** 2
+
+    def _from_summary(self, summary: Summary) -> State:
+        return summary[0], np.sqrt(summary[1])
+
+    def _deviation(self, x: Array, mean: Array) -> Array:
+        return (x - mean) ** 2
+
+    def _logpdf(self, state: State, x: Array) -> Array:
+        mean, sd = state
+        return -0.5 * ((x - mean) / sd) ** 2 - (np.log(sd) + LOG_ROOT_2PI)
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        mean, sd = state
+        return mean + sd * rng.standard_normal(shape)
+
+    def _entropy(self, state: State) -> Array:
+        return np.log(state[1]) + LOG_ROOT_2PI + 0.5
+
+    def _score(self, state: State, x: Array) -> Array:
+        mean, sd = state
+        z = (x - mean) / sd
+        return vector(z / sd, (z * z - 1) / sd)
+
+    def _fisher(self, state: State) -> Array:
+        precision = state[1] ** -2
+        return matrix((precision, 0), (0, 2 * precision))
+
+    def _inverse_fisher(self, state: State) -> Array:
+        variance = state[1] ** 2
+        return matrix((variance, 0), (0, variance / 2))
+
+    def _kl(self, p: State, q: State) -> Array:
+        return _kl(*p, *q)
+
+    def _distance(self, p: State, q: State) -> Array:
+        return _distance(*p, *q)
+
+    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
+        return half_plane.geodesic(*p, *q, t)
+
+
+@elementwise
+def _kl(mean_p: float, sd_p: float, mean_q: float, sd_q: float) -> float:
+    shift, stretch = (mean_p - mean_q) / sd_q, (sd_p - sd_q) / sd_q
+    return shift * shift / 2 + stretch * stretch / 2 + log_gap(sd_p, sd_q, sd_p - sd_q)
+
+
+@elementwise
+def _distance(mean_p: float, sd_p: float, mean_q: float, sd_q: float) -> float:
+    return half_plane.distance(mean_q - mean_p, sd_p, sd_q, sd_q - sd_p)

@@ -1,0 +1,123 @@
+"""Poisson distributions."""
+
+import math
+
+import numpy as np
+
+from infogeo.core.domains import POSITIVE, Interval
+from infogeo.core.exponential import ExponentialModel
+from infogeo.core.point import State
+from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import blend, matrix, vector
+from infogeo.numerics.compiled import elementwise, fill, inlined, kernel
+from infogeo.numerics.loggamma import h
+from infogeo.numerics.logs import deviance, log_ratio
+
+
+class Poisson(ExponentialModel):
+    """Counts: p(x) = rate^x·exp(−rate)/x! for x = 0, 1, 2, ...
+
+    S = x, θ = log rate, η = rate and ψ = rate.
+
+    Examples
+    --------
+    >>> poisson = ig.Poisson()
+    >>> print(ig.distance(poisson(rate=1), poisson(rate=9)))
+    4.0
+    """
+
+    parameters = {"rate": POSITIVE}
+    support = Interval(0, closed=True, integer=True)
+    _chart_rules = {"theta": "exp θ is positive and finite in float64", "eta": "η > 0"}
+    _plain_chart = "eta"
+
+    def _statistic(self, x: Array) -> Array:
+        return vector(x)
+
+    def _log_base(self, x: Array) -> Array:
+        return _logpdf(x, 1.0, 1 - x) + 1
+
+    def _log_partition(self, state: State) -> Array:
+        return state[0]
+
+    def _theta(self, state: State) -> Array:
+        return vector(np.log(state[0]))
+
+    def _eta(self, state: State) -> Array:
+        return vector(state[0])
+
+    def _from_theta(self, theta: Array) -> State:
+        return (np.exp(theta[..., 0]),)
+
+    def _from_eta(self, eta: Array) -> State:
+        return (eta[..., 0],)
+
+    def _logpdf(self, state: State, x: Array) -> Array:
+        return _logpdf(x, state[0], state[0] - x)
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        return rng.poisson(state[0], shape)
+
+    def _entropy(self, state: State) -> Array:
+        return _entropy(state[0])
+
+    def _score(self, state: State, x: Array) -> Array:
+        return vector((x - state[0]) / state[0])
+
+    def _fisher(self, state: State) -> Array:
+        return matrix((1 / state[0],))
+
+    def _inverse_fisher(self, state: State) -> Array:
+        return matrix((state[0],))
+
+    def _kl(self, p: State, q: State) -> Array:
+        return _kl(*p, *q)
+
+    def _distance(self, p: State, q: State) -> Array:
+        return _distance(*p, *q)
+
+    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
+        root = blend(np.sqrt(p[0]), np.sqrt(q[0]), t)
+        return (root * abs(root),)  # not valid once the root has passed through zero
+
+
+@elementwise
+def _kl(p: float, q: float) -> float:
+    return deviance(p, q, q - p)
+
+
+@elementwise
+def _distance(p: float, q: float) -> float:
+    return 2 * (abs(q - p) / (math.sqrt(p) + math.sqrt(q)))
+
+
+@elementwise
+def _logpdf(x: float, rate: float, difference: float) -> float:
+    return -deviance(x, rate, difference) - _log_scaled_factorial(x)
+
+
+@inlined
+def _log_scaled_factorial(x: float) -> float:
+    """Give log(x!·e^x/x^x)."""
+    return h(x) + log_ratio(x, 1.0, x - 1) if x > 0 else 0.0
+
+
+@kernel("()->()")
+def _entropy(rates: Array, out: Array) -> None:
+    """Sum −p·log p over 96 counts around the mean.
+
+    On a smooth peak a stride of up to 0.4 standard deviations changes the sum by less than 1e-20.
+    """
+    counts, means, differences, logs = np.empty(96), np.empty(96), np.empty(96), np.empty(96)
+    for i, rate in enumerate(rates):
+        stride = max(1.0, np.floor(0.4 * math.sqrt(rate)))
+        whole = np.floor(rate)
+        below = min(whole, 40 * stride)
+        for j in range(96):
+            offset = j * stride - below
+            counts[j], means[j], differences[j] = whole + offset, rate, (rate - whole) - offset
+        fill(logs, _logpdf, (counts, means, differences))
+        total = 0.0
+        for log in logs:
+            total -= math.exp(log) * log
+        out[i] = stride * total

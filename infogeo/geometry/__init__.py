@@ -1,0 +1,1 @@
+"""Divergences, the metric and geodesics. Nothing here names a family."""

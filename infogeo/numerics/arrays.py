@@ -1,0 +1,48 @@
+"""Small operations on batches of arrays."""
+
+import numpy as np
+
+from infogeo.numerics import Array
+
+
+def vector(*entries: Array | float) -> Array:
+    """Stack entries, which broadcast, along a new last axis."""
+    return np.stack(np.broadcast_arrays(*entries), axis=-1)
+
+
+def matrix(*rows: tuple[Array | float, ...]) -> Array:
+    """Arrange entries, which broadcast, along two new last axes."""
+    return np.stack(np.broadcast_arrays(*(vector(*row) for row in rows)), axis=-2)
+
+
+def outer(a: Array, b: Array) -> Array:
+    return a[..., :, None] * b[..., None, :]
+
+
+def with_diagonal(off_diagonal: Array, diagonal: Array) -> Array:
+    return np.where(np.eye(diagonal.shape[-1], dtype=bool), diagonal[..., None], off_diagonal)
+
+
+def blend(a: Array, b: Array, t: Array) -> Array:
+    """Give (1 − t)·a + t·b, exactly a and b at the ends, and even where they are infinite."""
+    return np.where((t == 0) | (a == b), a, np.where(t == 1, b, (1 - t) * a + t * b))
+
+
+def average(values: Array, shares: Array | None) -> Array:
+    """Average over the first axis. `shares` sum to one, and may span more of the leading axes."""
+    if shares is None:
+        return values.mean(axis=0)
+    return (shares.reshape(shares.shape + (1,) * (values.ndim - shares.ndim)) * values).sum(axis=0)
+
+
+def sum_of_others(values: Array) -> Array:
+    """Give, for each entry, the sum of the others along the last axis, without subtracting."""
+    others = np.zeros(values.shape)
+    others[..., 1:] += np.cumsum(values[..., :-1], axis=-1)
+    others[..., :-1] += np.cumsum(values[..., :0:-1], axis=-1)[..., ::-1]
+    return others
+
+
+def log_shares(shares: Array) -> Array:
+    """Give the logarithms of numbers that sum to one; that of a large one comes from the rest."""
+    return np.where(shares > 0.5, np.log1p(-sum_of_others(shares)), np.log(shares))

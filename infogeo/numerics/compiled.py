@@ -1,0 +1,133 @@
+"""Decorators that turn formulas into compiled, broadcasting, threaded functions of arrays.
+
+Nothing is compiled, and Numba is not imported, until the first call.
+"""
+
+import functools
+import math
+import threading
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from infogeo.numerics import Array, Shape
+from infogeo.numerics.threads import run_all
+
+Formula = TypeVar("Formula", bound=Callable[..., Any])
+
+# Numbers in the largest operand of one block: it stays in cache, yet outweighs a Python call.
+_BLOCK_SIZE = 1 << 15
+
+# Pairs of a name that compiled code may call and the formula behind it, not yet shown to Numba.
+_unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
+_registering = threading.Lock()
+
+
+def fill(out: Array, formula: Callable[..., float], inputs: tuple[Array, ...]) -> None:
+    """Apply a formula entry by entry to contiguous arrays of one size, in compiled code."""
+    raise NotImplementedError("only compiled code can call fill")
+
+
+def fma(a: float, b: float, c: float) -> float:
+    """Give a·b + c with a single rounding, in compiled code."""
+    raise NotImplementedError("only compiled code can call fma")
+
+
+def horner(coefficients: tuple[float, ...], nodes: tuple[float, ...]) -> tuple[float, ...]:
+    """Give P(x₀) and the divided differences P[x₀, x₁], ... of a polynomial, in compiled code.
+
+    The coefficients start with the highest power. P[x, x] is P′(x).
+    """
+    raise NotImplementedError("only compiled code can call horner")
+
+
+def inlined(formula: Formula) -> Formula:
+    """Let compiled code call `formula`."""
+    _unregistered.append((formula, formula))
+    return formula
+
+
+def elementwise(formula: Callable[..., float]) -> Callable[..., Any]:
+    """Make a formula of floats broadcast over arrays. Compiled code can still call it on floats."""
+    operands = ",".join(["()"] * formula.__code__.co_argcount)
+    function = _broadcasting(formula, f"{operands}->()", is_scalar=True)
+    _unregistered.append((function, formula))
+    return function
+
+
+def kernel(signature: str) -> Callable[[Callable[..., None]], Callable[..., Any]]:
+    """Make a loop over rows broadcast, given a signature such as ``"(k),(k)->(),(k)"``.
+
+    The loop gets its inputs and then its outputs, as contiguous float64 arrays that have one
+    leading axis of rows. Callers pass the inputs, and by keyword the length of any axis that
+    only outputs have, and get back the outputs.
+    """
+    return lambda loop: _broadcasting(loop, signature, is_scalar=False)
+
+
+def _broadcasting(
+    source: Callable[..., Any], signature: str, is_scalar: bool
+) -> Callable[..., Any]:
+    inputs, outputs = (
+        [tuple(filter(None, axes.split(","))) for axes in side[1:-1].split("),(")]
+        for side in signature.split("->")
+    )
+    ndims = [len(axes) for axes in inputs]
+
+    @functools.cache
+    def compiled() -> Callable[..., None]:
+        from infogeo.numerics import backend
+
+        with _registering:
+            while _unregistered:
+                backend.register(*_unregistered.pop())
+        body = function if is_scalar else source
+        return backend.compile_loop(body, ndims, [len(axes) for axes in outputs], is_scalar)
+
+    @functools.wraps(source)
+    def function(*arguments: Any, **lengths: int) -> Any:
+        arrays = [np.asarray(argument, float) for argument in arguments]
+        cores = [a.shape[a.ndim - ndim :] for a, ndim in zip(arrays, ndims, strict=True)]
+        batches = {a.shape[: a.ndim - ndim] for a, ndim in zip(arrays, ndims, strict=True)}
+        if len(batches) == 1:
+            batch = batches.pop()
+        else:
+            batch = np.broadcast_shapes(*batches)
+            arrays = [np.broadcast_to(a, batch + c) for a, c in zip(arrays, cores, strict=True)]
+        if any(outputs):
+            lengths.update(zip(chain(*inputs), chain(*cores), strict=True))
+        cores += [tuple([lengths[axis] for axis in axes]) for axes in outputs]
+        results = [np.empty(batch + core) for core in cores[len(arrays) :]]
+        _run(compiled(), arrays + results, batch, cores)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    return function
+
+
+def _run(loop: Callable[..., None], arrays: list[Array], batch: Shape, cores: list[Shape]) -> None:
+    """Run `loop` on blocks of the batch, copying only one block at a time of a strided input."""
+
+    def run_on(parts: Sequence[Array], rows: int) -> None:
+        loop(*[a.ravel().reshape(rows, *core) for a, core in zip(parts, cores, strict=True)])
+
+    rows, most_rows = math.prod(batch), max(1, _BLOCK_SIZE // max(map(math.prod, cores)))
+    if rows <= most_rows:
+        run_on(arrays, rows)
+        return
+
+    # Cut along the first axis whose slices fit. Blocks of the results are then contiguous.
+    axis = next(i for i in range(len(batch)) if math.prod(batch[i + 1 :]) <= most_rows)
+    slice_rows = math.prod(batch[axis + 1 :])
+    step = most_rows // slice_rows
+    grid = (*batch[:axis], -(-batch[axis] // step))
+
+    def run_block(number: int) -> None:
+        number, start = divmod(number, grid[-1])
+        outer = np.unravel_index(number, grid[:-1]) if axis else ()
+        index = (*outer, slice(start * step, (start + 1) * step))
+        parts = [array[index] for array in arrays]
+        run_on(parts, len(parts[0]) * slice_rows)
+
+    run_all(run_block, math.prod(grid), "infogeo")

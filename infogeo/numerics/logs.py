@@ -1,0 +1,86 @@
+"""Logarithms of ratios, and what is left of them beyond the first order.
+
+They are free of cancellation, overflow and branches, and call no library, so loops over them
+vectorise. Each takes the difference x − y as well, since callers often know it better than the
+rounded x and y do.
+"""
+
+import math
+
+import numpy as np
+
+from infogeo.numerics.compiled import elementwise, fma, horner, inlined
+from infogeo.numerics.floats import power_of_two, split
+
+_LN2 = math.log(2)
+_ROOT2 = math.sqrt(2)
+
+# (2·atanh(s/2)/s − 1)/s² as a polynomial in s², for s² ≤ 0.118: a Chebyshev fit, to 5e-16.
+_ATANH = (
+    4.461469559787785e-06,
+    1.8715194379718914e-05,
+    8.87836727709135e-05,
+    0.00043402755933235525,
+    0.0022321428614507973,
+    0.012499999999968184,
+    0.08333333333333337,
+)
+
+
+@inlined
+def _log_parts(x: float, y: float, difference: float) -> tuple[float, float, float, bool]:
+    """Write log(x/y) as k·log 2 + 2·atanh(s/2). Give k·log 2 + s, the rest, s, and if k is 0."""
+    top, top_exponent = split(x)
+    bottom, bottom_exponent = split(y)
+    carry = (1.0 if top > _ROOT2 * bottom else 0.0) - (1.0 if bottom > _ROOT2 * top else 0.0)
+    top *= power_of_two(-carry)
+    k = top_exponent - bottom_exponent + carry
+    near = k == 0
+    step = difference if near else top - bottom
+    s = step / fma(-0.5, step, x if near else top)
+    return fma(k, _LN2, s), s * s * s * horner(_ATANH, (s * s,))[0], s, near
+
+
+@elementwise
+def log_ratio(x: float, y: float, difference: float) -> float:
+    """Give log(x/y) for finite x, y > 0."""
+    lead, rest, _, _ = _log_parts(x, y, difference)
+    return lead + rest
+
+
+@elementwise
+def log_gap(x: float, y: float, difference: float) -> float:
+    """Give r − 1 − log r ≥ 0, where r = x/y, for x ≥ 0 and y > 0."""
+    lead, rest, s, near = _log_parts(x, y, difference)
+    excess = difference / y
+    gap = (excess * s / 2 if near else excess - lead) - rest
+    return gap if x > 0 else np.inf
+
+
+@elementwise
+def deviance(y: float, x: float, difference: float) -> float:
+    """Give y·log(y/x) − y + x ≥ 0, the KL divergence of Poisson(y) from Poisson(x), for x, y ≥ 0."""
+    lead, rest, s, near = _log_parts(x, y, difference)
+    value = fma(-y, rest, difference * (s / 2) if near else fma(-y, lead, difference))
+    return (value if x > 0 else np.inf) if y > 0 else x
+
+
+@inlined
+def scaled_deviance(y: float, x: float, top: float, bottom: float, correction: float) -> float:
+    """Give deviance(y, x·(top/bottom)·(1 + correction)) as if that product were exact.
+
+    All but the tiny `correction` must be positive.
+    """
+    y_mantissa, y_exponent = split(y)
+    x, x_exponent = split(x)
+    top, top_exponent = split(top)
+    bottom, bottom_exponent = split(bottom)
+    # Work in units of y's power of two. Far beyond 2^±900, one term is all that matters.
+    exponent = x_exponent + top_exponent - bottom_exponent - y_exponent
+    kept = min(max(exponent, -900.0), 900.0)
+    x *= power_of_two(kept)
+    numerator, denominator = x * top, y_mantissa * bottom
+    small_parts = fma(numerator, correction, fma(-y_mantissa, bottom, denominator))
+    difference = fma(x, top, -denominator) + small_parts
+    gap = log_gap(numerator, denominator, difference) + _LN2 * max(kept - exponent, 0.0)
+    return y * gap * power_of_two(min(max(exponent - kept, 0.0), 1023.0))

@@ -1,0 +1,220 @@
+"""The energy of a piecewise polynomial path, and Newton's step towards its minimum.
+
+A path is an array (elements, MODES, d). On each element, which takes unit time, the first and last
+modes are the positions of its ends, and those between are integrals of Legendre polynomials. So
+the Hessian is block tridiagonal, and the cost is linear in the number of elements.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from infogeo.numerics import Array
+from infogeo.numerics.compiled import fma, inlined, kernel
+
+# Takes positions and velocities (..., d); gives T = vᵀF(x)v/2, ∂T/∂x and ∂T/∂v.
+Kinetic: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
+
+MODES = 8
+NODES = 9
+# The step by which second derivatives are differenced. They steer Newton, but not where it ends.
+_NUDGE = 1e-7
+
+
+def _mode_series() -> Array:
+    """Give each mode's Legendre coefficients in 2u − 1, one mode to a column."""
+    series = np.zeros((MODES, MODES))
+    series[:2, 0], series[:2, -1] = (0.5, -0.5), (0.5, 0.5)
+    for k in range(1, MODES - 1):
+        series[[k - 1, k + 1], k] = np.array([-1, 1]) / (4 * k + 2)
+    return series
+
+
+_SERIES = _mode_series()
+
+
+def basis(u: Array) -> Array:
+    """Evaluate the modes at times u in [0, 1], along a new last axis."""
+    return (legendre.legvander(2 * u - 1, MODES - 1) @ _SERIES).reshape(*u.shape, MODES)
+
+
+_roots, _weights = legendre.leggauss(NODES)
+_WEIGHTS = _weights / 2
+_VALUES = basis((_roots + 1) / 2)
+_SLOPES = legendre.legvander(_roots, MODES - 2) @ legendre.legder(_SERIES, scl=2)
+# For each node, the weighted products of two modes: slope·slope, slope·value, value·slope, value·value.
+_PRODUCTS = (
+    np.einsum("n,sna,tnb->nstab", _WEIGHTS, *[np.stack([_SLOPES, _VALUES])] * 2)
+    .reshape(NODES, 4, -1)
+    .copy()
+)
+_HALVES = np.stack(
+    [np.linalg.pinv(_VALUES) @ basis((_roots + 1) / 4 + start) for start in (0, 0.5)]
+)
+
+
+def bisect(paths: Array) -> Array:
+    """Give the same paths on twice as many elements."""
+    count, elements, _, d = paths.shape
+    halves = (_HALVES @ paths[:, :, None]).reshape(count, 2 * elements, MODES, d)
+    # Rounding must neither open gaps nor move the ends.
+    halves[:, ::2, 0], halves[:, 1::2, -1] = paths[:, :, 0], paths[:, :, -1]
+    halves[:, 1::2, 0] = halves[:, ::2, -1]
+    return halves
+
+
+def newton_step(
+    kinetic: Kinetic, origins: Array, paths: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Give Newton's step, the energy, twice the fall that the step promises, and the roughness.
+
+    The roughness is the energy in the two highest modes. Where the Hessian had to be damped, the
+    promised fall is infinite; where no damping helps, the energy is NaN.
+    """
+    x, v = _probes(origins[:, None], paths, n=NODES, r=2 * paths.shape[-1] + 1)
+    return _step(paths, *kinetic(x, v))
+
+
+@kernel("(d),(m,d)->(n,r,d),(n,r,d)")
+def _probes(origins: Array, elements: Array, x: Array, v: Array) -> None:
+    """List where to evaluate T: each node, then with x nudged each way, then with v = each axis."""
+    d = origins.shape[1]
+    for e in range(len(elements)):
+        for node in range(NODES):
+            for i in range(d):
+                offset = speed = 0.0
+                for mode in range(MODES):
+                    offset = fma(_VALUES[node, mode], elements[e, mode, i], offset)
+                    speed = fma(_SLOPES[node, mode], elements[e, mode, i], speed)
+                for probe in range(2 * d + 1):
+                    x[e, node, probe, i] = origins[e, i] + offset
+                    v[e, node, probe, i] = speed if probe <= d else 0.0
+                x[e, node, 1 + i, i] += _NUDGE
+                v[e, node, 1 + d + i, i] = 1.0
+
+
+@inlined
+def _assemble(force: Array, momentum: Array, trust: float, system: Array, block: Array) -> None:
+    """Fill one element's Hessian, with minus the gradient as a last column.
+
+    Only the metric's own term is always positive definite. The others are scaled by `trust`.
+    """
+    d = force.shape[2]
+    scale = trust / _NUDGE
+    for i in range(d):
+        for j in range(i, d):
+            for ab in range(MODES * MODES):
+                block[ab] = 0.0
+            for node in range(NODES):
+                vv = momentum[node, 1 + d + j, i]
+                vx = (momentum[node, 1 + j, i] - momentum[node, 0, i]) * scale
+                xv = (momentum[node, 1 + i, j] - momentum[node, 0, j]) * scale
+                xx = (force[node, 1 + j, i] - force[node, 0, i]) * scale
+                for ab in range(MODES * MODES):
+                    first = fma(vv, _PRODUCTS[node, 0, ab], vx * _PRODUCTS[node, 1, ab])
+                    second = fma(xv, _PRODUCTS[node, 2, ab], xx * _PRODUCTS[node, 3, ab])
+                    block[ab] += first + second
+            for a in range(MODES):
+                for b in range(MODES):
+                    system[a * d + i, b * d + j] = system[b * d + j, a * d + i] = block[
+                        a * MODES + b
+                    ]
+        for a in range(MODES):
+            slope = 0.0
+            for node in range(NODES):
+                pull = (
+                    _SLOPES[node, a] * momentum[node, 0, i] + _VALUES[node, a] * force[node, 0, i]
+                )
+                slope += _WEIGHTS[node] * pull
+            system[a * d + i, MODES * d] = -slope
+
+
+@inlined
+def _eliminate(system: Array, first: int, last: int) -> float:
+    """Eliminate unknowns from an upper triangle. Give their share of the fall, or NaN."""
+    size = np.uintp(len(system))
+    fall = 0.0
+    for k in range(np.uintp(first), np.uintp(last)):
+        # A pivot lost in the rounding of its row would make any path look converged.
+        if not system[k, k] > 1e-14 * abs(system[k, size + np.uintp(1)]):
+            return np.nan
+        inverse = 1 / system[k, k]
+        fall += system[k, size] * system[k, size] * inverse
+        for i in range(k + np.uintp(1), size):
+            factor = -system[k, i] * inverse
+            for j in range(i, size + np.uintp(1)):
+                system[i, j] = fma(factor, system[k, j], system[i, j])
+    return fall
+
+
+@inlined
+def _factorise(force: Array, momentum: Array, trust: float, systems: Array, block: Array) -> float:
+    """Eliminate element by element, handing on what is left at each shared end."""
+    d = force.shape[3]
+    size, inner = MODES * d, (MODES - 1) * d
+    fall = 0.0
+    for e in range(len(systems)):
+        _assemble(force[e], momentum[e], trust, systems[e], block)
+        for i in range(d if e else 0):
+            systems[e, i, size] += systems[e - 1, inner + i, size]
+            for j in range(i, d):
+                systems[e, i, j] += systems[e - 1, inner + i, inner + j]
+        for i in range(size):
+            systems[e, i, size + 1] = systems[e, i, i]
+        fall += _eliminate(systems[e], 0 if e else d, inner)
+        if np.isnan(fall):
+            break
+    return fall
+
+
+@inlined
+def _back_substitute(systems: Array, step: Array, d: int) -> None:
+    """Fill the step, (elements, MODES·d). The two ends of the path stay put."""
+    size, inner = MODES * d, (MODES - 1) * d
+    for e in range(len(systems) - 1, -1, -1):
+        for i in range(d):
+            step[e, inner + i] = step[e + 1, i] if e + 1 < len(systems) else 0.0
+        for k in range(inner - 1, -1, -1):
+            value = systems[e, k, size]
+            for j in range(size - 1, k, -1):
+                value -= systems[e, k, j] * step[e, j]
+            step[e, k] = value / systems[e, k, k] if e or k >= d else 0.0
+
+
+@kernel("(e,m,d),(e,n,r),(e,n,r,d),(e,n,r,d)->(e,m,d),(),(),()")
+def _step(
+    paths: Array,
+    kinetic: Array,
+    force: Array,
+    momentum: Array,
+    steps: Array,
+    energies: Array,
+    falls: Array,
+    roughness: Array,
+) -> None:
+    count, elements, _, d = paths.shape
+    # Each element's equations have two more columns: the right-hand side, and the first diagonal.
+    systems, block = np.empty((elements, MODES * d, MODES * d + 2)), np.empty(MODES * MODES)
+    for p in range(count):
+        energy = rough = 0.0
+        for e in range(elements):
+            for node in range(NODES):
+                energy += _WEIGHTS[node] * kinetic[p, e, node, 0]
+                for mode in range(MODES - 3, MODES - 1):
+                    square = 0.0
+                    for i in range(d):
+                        for j in range(d):
+                            metric = momentum[p, e, node, 1 + d + j, i]
+                            square += paths[p, e, mode, i] * metric * paths[p, e, mode, j]
+                    rough += _WEIGHTS[node] * _SLOPES[node, mode] * _SLOPES[node, mode] * square / 2
+        trust, fall = 1.0, np.nan
+        for attempt in range(8):
+            trust = 0.5**attempt if attempt < 7 else 0.0
+            fall = _factorise(force[p], momentum[p], trust, systems, block)
+            if fall >= 0:
+                break
+        _back_substitute(systems, steps[p].reshape(elements, MODES * d), d)
+        energies[p], roughness[p] = energy if fall >= 0 else np.nan, rough
+        falls[p] = fall if trust == 1 else np.inf

@@ -1,0 +1,128 @@
+"""Sums of the form Σ term(pⱼ, qⱼ) over two probability vectors, exact for close vectors too.
+
+A vector comes with the rounding error of its last entry and with its logits, which are empty or
+NaN if unknown. Between close vectors those give q − p better than the rounded entries do.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from infogeo.numerics import Array
+from infogeo.numerics.compiled import fill, inlined, kernel
+from infogeo.numerics.floats import two_sum
+from infogeo.numerics.logs import deviance
+
+# Below this a probability may have lost digits that its logit still has.
+UNDERFLOW = 1e-300
+# Below this a sum loses more than a digit and a half to the rounding of the entries.
+_CLOSE = 1e-3
+
+Vectors = tuple[Array, Array, Array]
+
+
+@kernel("(k)->(),()")
+def complement(heads: Array, out: Array, errors: Array) -> None:
+    """Give 1 − Σ head, and its rounding error. A sum that passes 1 by rounding leaves 0."""
+    for i in range(len(out)):
+        rest, lost = 1.0, 0.0
+        for j in range(heads.shape[1]):
+            rest, error = two_sum(rest, -heads[i, j])
+            lost += error
+        out[i], errors[i] = (0.0, 0.0) if -4e-15 < rest + lost < 0 else two_sum(rest, lost)
+
+
+@inlined
+def _has_logits(logits: Array, row: int) -> bool:
+    return logits.shape[1] > 0 and not math.isnan(logits[row, 0])
+
+
+@inlined
+def _top(values: Array, row: int) -> int:
+    top = 0
+    for j in range(1, values.shape[1]):
+        top = j if values[row, j] > values[row, top] else top
+    return top
+
+
+@inlined
+def _logit_differences(p: Vectors, q: Vectors, i: int, out: Array) -> None:
+    """Fill `out` with q − p in row i: tilt p about its largest entry, then normalise."""
+    top = _top(p[0], i)
+    top_step, top_error = two_sum(q[2][i, top], -p[2][i, top])
+    excess = 0.0
+    for j in range(len(out)):
+        step, error = two_sum(q[2][i, j], -p[2][i, j])
+        tilt = (step - top_step) + (error - top_error)
+        if abs(tilt) < 1:
+            out[j] = p[0][i, j] * math.expm1(tilt)
+        else:
+            out[j] = q[0][i, j] * (p[0][i, top] / q[0][i, top]) - p[0][i, j]
+        excess += out[j]
+    for j in range(len(out)):
+        out[j] = (out[j] - p[0][i, j] * excess) / (1 + excess)
+
+
+@inlined
+def _terms(term: Callable[..., float], p: Vectors, q: Vectors, out: Array) -> Array:
+    """Give term(p, q, q − p) for every entry, and fill `out` with the sums of the rows."""
+    rows, k = p[0].shape
+    differences, terms = np.empty((rows, k)), np.empty((rows, k))
+    fill(differences, _difference, (p[0], q[0]))
+    for i in range(rows):
+        differences[i, k - 1] += q[1][i] - p[1][i]
+    fill(terms, term, (p[0], q[0], differences))
+    for i in range(rows):
+        out[i] = _row_sum(terms, i)
+        if out[i] < _CLOSE and _has_logits(p[2], i) and _has_logits(q[2], i):
+            _logit_differences(p, q, i, differences[i])
+            fill(terms[i], term, (p[0][i], q[0][i], differences[i]))
+            out[i] = _row_sum(terms, i)
+    return terms
+
+
+@inlined
+def _difference(p: float, q: float) -> float:
+    return q - p
+
+
+@inlined
+def _row_sum(values: Array, row: int) -> float:
+    total = 0.0
+    for j in range(values.shape[1]):
+        total += values[row, j]
+    return total
+
+
+@kernel("(k),(),(m),(k),(),(n)->()")
+def kl(
+    p: Array, p_error: Array, p_logits: Array, q: Array, q_error: Array, q_logits: Array, out: Array
+) -> None:
+    """Give Σ p·log(p/q)."""
+    terms = _terms(deviance, (p, p_error, p_logits), (q, q_error, q_logits), out)
+    for i in range(len(out)):
+        if not _has_logits(q_logits, i):
+            continue
+        top = -1
+        for j in range(p.shape[1]):
+            if q[i, j] < UNDERFLOW and p[i, j] > 1e3 * q[i, j]:
+                top = _top(q, i) if top < 0 else top
+                log_q = q_logits[i, j] - q_logits[i, top] + math.log(q[i, top])
+                terms[i, j] = p[i, j] * (math.log(p[i, j]) - log_q - 1) + q[i, j]
+        if top >= 0:
+            out[i] = _row_sum(terms, i)
+
+
+@inlined
+def _root_gap(p: float, q: float, difference: float) -> float:
+    gap = difference / (math.sqrt(p) + math.sqrt(q))
+    return gap * gap if p + q > 0 else 0.0
+
+
+@kernel("(k),(),(m),(k),(),(n)->()")
+def squared_chord(
+    p: Array, p_error: Array, p_logits: Array, q: Array, q_error: Array, q_logits: Array, out: Array
+) -> None:
+    """Give Σ (√p − √q)²."""
+    _terms(_root_gap, (p, p_error, p_logits), (q, q_error, q_logits), out)

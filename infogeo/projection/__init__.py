@@ -1,0 +1,1 @@
+"""Estimators and MaxEnt, as projections."""

@@ -1,0 +1,155 @@
+"""Maximum entropy: the e-projection of a reference distribution onto a mixture family."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo.core import inputs
+from infogeo.core.domains import REAL
+from infogeo.core.labels import Labels, as_named, as_weights, labels_of
+from infogeo.core.point import Point
+from infogeo.errors import InfeasibleError
+from infogeo.families.categorical import Categorical
+from infogeo.numerics import Array, simplex, tilting
+from infogeo.numerics.whitening import weighted_sizes
+
+_MAX_FEATURES = 5000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MaxEntSolution:
+    """The result of `maxent`.
+
+    Attributes
+    ----------
+    probs : ndarray, shape (n,)
+        The weight of each row. They sum to one.
+    theta : ndarray, shape (k,)
+        The multipliers: probs ∝ reference·exp(features @ theta) wherever probs is not zero.
+    kl : float
+        KL(probs, reference), in nats.
+    residual : ndarray, shape (k,)
+        The means reached less their targets.
+
+    Examples
+    --------
+    >>> solution = ig.maxent([0, 1], 0.75)
+    >>> solution.point
+    Categorical(probs=[0.25, 0.75])
+    >>> print(f"{solution.ess:.3f}")
+    1.600
+    """
+
+    probs: Array
+    theta: Array
+    kl: float
+    residual: Array
+
+    @property
+    def ess(self) -> float:
+        """Kish's effective sample size, 1/Σ probs²."""
+        return float(1 / (self.probs @ self.probs))
+
+    @property
+    def point(self) -> Point:
+        """The weights as a distribution over the rows."""
+        return Categorical(len(self.probs))(self.probs)
+
+    def __repr__(self) -> str:
+        return (
+            f"MaxEntSolution({len(self.probs)} rows, {len(self.theta)} constraints, "
+            f"kl={self.kl:.6g}, ess={self.ess:.6g}, "
+            f"largest residual={abs(self.residual).max():.1e})"
+        )
+
+
+def maxent(
+    features: ArrayLike,
+    targets: ArrayLike | Mapping[Any, float],
+    *,
+    reference: ArrayLike | None = None,
+) -> MaxEntSolution:
+    """Find the weights nearest to a reference under which the features have the given means.
+
+    It minimises KL(p, reference) subject to Σ pᵢ·features[i] = targets. The solution is
+    p ∝ reference·exp(features @ θ). Redundant features do no harm, and a target on the boundary
+    of what is possible gives weights of exactly zero.
+
+    Parameters
+    ----------
+    features : array_like, shape (n, k) or (n,)
+        One row for each point of the support.
+    targets : array_like, shape (k,)
+        A Series or a dict is matched by name to the columns of a DataFrame.
+    reference : array_like, shape (n,), optional
+        Non-negative weights of any total. Uniform by default.
+
+    Raises
+    ------
+    InfeasibleError
+        If no weights have these means. It names targets that clash, and none that does not matter.
+
+    Examples
+    --------
+    >>> ig.maxent([1, 2, 3, 4, 5, 6], 4.5).probs.round(5)
+    array([0.05435, 0.07877, 0.11416, 0.16545, 0.23977, 0.34749])
+    """
+    x, means, names = _constraints(features, targets)
+    weights = np.ones(len(x))
+    if reference is not None:
+        weights = as_weights(reference, "reference", features, len(x))
+    rows = np.flatnonzero(weights)
+    x = x if len(rows) == len(x) else x[rows]
+
+    tilt = tilting.solve(x, means, np.log(weights[rows]))
+    if tilt is None:
+        _refuse(x, means, names)
+
+    probs = np.zeros(len(weights))
+    probs[rows] = tilt.probs
+    weights = weights / weights.max()
+    kl = simplex.kl(probs, 0.0, (), weights / weights.sum(), 0.0, ())
+    residual, _ = weighted_sizes(x, means, tilt.probs)
+    return MaxEntSolution(probs, tilt.theta, float(kl), residual)
+
+
+def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:
+    """Give the features (n, k), the targets (k,), and the name of each."""
+    x = inputs.as_floats(features, "features")
+    if x.ndim not in (1, 2) or not x.size:
+        raise ValueError(
+            f"features must have shape (n, k) or (n,), and not be empty, but has {x.shape}"
+        )
+    names = labels_of(features)[1] if len(labels_of(features)) == 2 else None
+    means = np.atleast_1d(as_named(targets, "targets", names))
+    k = x.size // len(x)
+    if k > _MAX_FEATURES:
+        raise ValueError(f"features may have up to {_MAX_FEATURES} columns, not {k}")
+    if means.shape != (k,):
+        raise ValueError(
+            f"targets must have shape ({k},), one for each column of features {x.shape}, "
+            f"not {means.shape}"
+        )
+    REAL.checked(means, "targets")
+    inputs.require(np.isfinite(x), x, "features", "finite")
+    return x.reshape(len(x), k), means, range(k) if names is None else list(names)
+
+
+def _refuse(x: Array, means: Array, names: Labels) -> NoReturn:
+    columns = tilting.clashing_columns(x, means)
+    clashing: list[Hashable] = [names[column] for column in columns]
+    if len(columns) == 1:
+        values, target = x[:, columns[0]], means[columns[0]]
+        end, limit = (
+            ("largest", values.max()) if target > values.max() else ("smallest", values.min())
+        )
+        fault = (
+            f"feature {clashing[0]!r} a mean of {target:.15g}: the {end} possible is {limit:.15g}"
+        )
+    else:
+        listed = ", ".join(f"{names[column]!r}: {means[column]:.15g}" for column in columns)
+        fault = f"these features their means at once: {{{listed}}}; drop or change one of them"
+    raise InfeasibleError(f"no weights give {fault}", clashing)
