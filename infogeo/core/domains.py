@@ -90,7 +90,9 @@ class Interval(Domain):
         inside = below(self.low, values) & above(self.high, values)
         if self.integer:
             inside &= values == np.floor(values)
-        return inside.all(axis=tuple(range(-len(self.shape), 0))) if self.shape else inside
+        return np.asarray(
+            inside.all(axis=tuple(range(-len(self.shape), 0))) if self.shape else inside
+        )
 
 
 @dataclass(frozen=True)

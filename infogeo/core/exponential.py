@@ -38,7 +38,7 @@ class ExponentialModel(Model):
         Examples
         --------
         >>> ig.Gamma().from_theta([2, -3])
-        Gamma(shape=2., rate=3.)
+        Gamma(shape=2, rate=3)
         """
         return self.from_coords(theta, "theta")
 

@@ -27,7 +27,7 @@ class Model(ABC):
     >>> gamma.dim, gamma.names
     (2, ('shape', 'rate'))
     >>> gamma(shape=[5, 9], rate=3)
-    Gamma(shape=[5., 9.], rate=[3., 3.])
+    Gamma(shape=[5, 9], rate=[3, 3])
     """
 
     charts: tuple[str, ...] = ("params",)
@@ -72,7 +72,7 @@ class Model(ABC):
         raise AttributeError("models are immutable")
 
     def __eq__(self, other: object) -> bool:
-        return type(self) is type(other) and self._settings == other._settings  # type: ignore[attr-defined]
+        return type(other) is type(self) and self._settings == other._settings
 
     def __hash__(self) -> int:
         return hash((type(self), self._settings))
@@ -112,7 +112,7 @@ class Model(ABC):
         Examples
         --------
         >>> ig.Normal().from_coords([1, 5], "eta")
-        Normal(mean=1., sd=2.)
+        Normal(mean=1, sd=2)
         """
         inputs.check_choice(chart, "chart", self.charts)
         name = "values" if chart == "params" else chart

@@ -36,7 +36,7 @@ class Point:
     >>> p.batch_shape
     (3,)
     >>> p[1]
-    Normal(mean=1., sd=2.)
+    Normal(mean=1, sd=2)
     """
 
     __slots__ = ("_labels", "_state", "batch_shape", "model")
@@ -169,8 +169,11 @@ class Point:
         for role, own in self._labels.items():
             order = order_of(own, labels.setdefault(role, own), name)
             if order is not None and role == EVENT:
-                params = zip(model._params(state), model.parameters.values(), strict=True)
-                state = model._store(*(a[..., *np.ix_(*[order] * len(d.shape))] for a, d in params))
+                params = list(model._params(state))
+                for i, domain in enumerate(model.parameters.values()):
+                    for axis in range(-len(domain.shape), 0):
+                        params[i] = params[i].take(order, axis)
+                state = model._store(*params)
             elif order is not None:
                 state = tuple(array.take(order, len(self.batch_shape) + role) for array in state)
         return self if state is self._state else Point(model, state, self.batch_shape, labels)
@@ -214,13 +217,16 @@ class Point:
 
     def __repr__(self) -> str:
         opening = f"{type(self.model).__name__}("
-        parts = [
-            f"{name}="
-            + np.array2string(
-                np.asarray(value), separator=", ", threshold=36, prefix=f"{opening}{name}="
+        parts = []
+        for name, value in self.params.items():
+            text = np.array2string(
+                np.asarray(value),
+                separator=", ",
+                threshold=36,
+                prefix=f"{opening}{name}=",
+                formatter={"float_kind": "{:.9g}".format},
             )
-            for name, value in self.params.items()
-        ]
+            parts.append(f"{name}={text}")
         if np.prod(self.batch_shape) > 6:
             parts.append(f"batch_shape={self.batch_shape}")
         line = f"{opening}{', '.join(parts)})"
@@ -236,7 +242,7 @@ def stack(points: Iterable[Point], *, axis: int = 0) -> Point:
     --------
     >>> poisson = ig.Poisson()
     >>> ig.stack([poisson(rate=1), poisson(rate=4)])
-    Poisson(rate=[1., 4.])
+    Poisson(rate=[1, 4])
     """
     points = list(points)
     if not points:

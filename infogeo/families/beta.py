@@ -40,4 +40,5 @@ class Beta(DirichletModel):
         return tuple(map(vector, first, second))
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
-        return rng.beta(*self._params(state), shape)
+        a, b = self._params(state)
+        return rng.beta(a, b, shape)

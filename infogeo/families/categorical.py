@@ -115,7 +115,7 @@ class CategoricalModel(ExponentialModel):
         return 4 * np.arcsin(np.sqrt(simplex.squared_chord(*_lean(p), *_lean(q))) / 2)
 
     def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        """Follow the great circle from √p to √q, which leaves the model where a root changes sign."""
+        """Follow the great circle from √p to √q. It leaves the model where a root changes sign."""
         angle = self._distance(p, q)[..., None] / 2
         parts = [(1 - t[..., None], p[0]), (t[..., None], q[0])]
         first, second = (s * np.sinc(s * angle / np.pi) * np.sqrt(probs) for s, probs in parts)

@@ -101,7 +101,7 @@ class Normal(SpreadModel):
         return _distance(*p, *q)
 
     def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        return half_plane.geodesic(*p, *q, t)
+        return half_plane.geodesic(p[0], p[1], q[0], q[1], t)
 
 
 @elementwise

@@ -73,7 +73,7 @@ def geodesic(p: Point, q: Point, kind: str | float = "fisher") -> "Geodesic":
     >>> normal = ig.Normal()
     >>> curve = ig.geodesic(normal(mean=0, sd=3), normal(mean=8, sd=3), kind="m")
     >>> curve([0, 0.5, 1])
-    Normal(mean=[0., 4., 8.], sd=[3., 5., 3.])
+    Normal(mean=[0, 4, 8], sd=[3, 5, 3])
     """
     return Geodesic(p, q, kind)
 
@@ -91,7 +91,7 @@ class Geodesic:
     --------
     >>> poisson = ig.Poisson()
     >>> ig.geodesic(poisson(rate=1), poisson(rate=9))(0.5)
-    Poisson(rate=4.)
+    Poisson(rate=4)
     """
 
     def __init__(self, p: Point, q: Point, kind: str | float) -> None:
@@ -106,10 +106,10 @@ class Geodesic:
             return
         with np.errstate(all="ignore"):
             if model._distance(p._state, q._state) is None:
-                self._paths = shortest_paths.paths(
+                self._paths = shortest_paths.Paths(
                     model._kinetic, *model._chord(p._state, q._state)
                 )
-                _check_solved(self._paths.counts == 0, p, q)
+                _check_solved(self._paths.failed, p, q)
 
     def __call__(self, t: ArrayLike) -> Point:
         """Give the points at times t, which broadcast against the batch.

@@ -126,7 +126,7 @@ def _run(loop: Callable[..., None], arrays: list[Array], batch: Shape, cores: li
     def run_block(number: int) -> None:
         number, start = divmod(number, grid[-1])
         outer = np.unravel_index(number, grid[:-1]) if axis else ()
-        index = (*outer, slice(start * step, (start + 1) * step))
+        index: Any = (*outer, slice(start * step, (start + 1) * step))
         parts = [array[index] for array in arrays]
         run_on(parts, len(parts[0]) * slice_rows)
 

@@ -59,7 +59,7 @@ def log_gap(x: float, y: float, difference: float) -> float:
 
 @elementwise
 def deviance(y: float, x: float, difference: float) -> float:
-    """Give y·log(y/x) − y + x ≥ 0, the KL divergence of Poisson(y) from Poisson(x), for x, y ≥ 0."""
+    """Give y·log(y/x) − y + x ≥ 0, which is KL(Poisson(y), Poisson(x)), for x, y ≥ 0."""
     lead, rest, s, near = _log_parts(x, y, difference)
     value = fma(-y, rest, difference * (s / 2) if near else fma(-y, lead, difference))
     return (value if x > 0 else np.inf) if y > 0 else x

@@ -1,8 +1,8 @@
 """The energy of a piecewise polynomial path, and Newton's step towards its minimum.
 
-A path is an array (elements, MODES, d). On each element, which takes unit time, the first and last
-modes are the positions of its ends, and those between are integrals of Legendre polynomials. So
-the Hessian is block tridiagonal, and the cost is linear in the number of elements.
+A path is an array (elements, MODES, d), with the widths in time of its elements. On each, the first
+and last modes are the positions of its ends, and those between are integrals of Legendre
+polynomials. So the Hessian is block tridiagonal, and the cost is linear in the number of elements.
 """
 
 from collections.abc import Callable
@@ -21,6 +21,10 @@ MODES = 8
 NODES = 9
 # The step by which second derivatives are differenced. They steer Newton, but not where it ends.
 _NUDGE = 1e-7
+# Pairs (trust, ridge), tried in turn until the Hessian is positive definite. Trust scales the terms
+# that need not be positive: where the metric is exponential in x, ½ gives Gauss–Newton. The ridge
+# charges that share of the energy for a unit move, which keeps a far-off path from swinging.
+_DAMPINGS = ((1.0, 0.0), (0.49, 0.1), (0.0, 1.0))
 
 
 def _mode_series() -> Array:
@@ -44,7 +48,7 @@ _roots, _weights = legendre.leggauss(NODES)
 _WEIGHTS = _weights / 2
 _VALUES = basis((_roots + 1) / 2)
 _SLOPES = legendre.legvander(_roots, MODES - 2) @ legendre.legder(_SERIES, scl=2)
-# For each node, the weighted products of two modes: slope·slope, slope·value, value·slope, value·value.
+# For each node, the weighted products of two modes: of slopes, mixed both ways, and of values.
 _PRODUCTS = (
     np.einsum("n,sna,tnb->nstab", _WEIGHTS, *[np.stack([_SLOPES, _VALUES])] * 2)
     .reshape(NODES, 4, -1)
@@ -55,26 +59,28 @@ _HALVES = np.stack(
 )
 
 
-def bisect(paths: Array) -> Array:
-    """Give the same paths on twice as many elements."""
-    count, elements, _, d = paths.shape
-    halves = (_HALVES @ paths[:, :, None]).reshape(count, 2 * elements, MODES, d)
+def bisect(paths: Array, widths: Array, chosen: Array) -> tuple[Array, Array]:
+    """Give the same paths with the chosen elements cut in two; equally many in every path."""
+    halves = _HALVES @ paths[:, :, None]
     # Rounding must neither open gaps nor move the ends.
-    halves[:, ::2, 0], halves[:, 1::2, -1] = paths[:, :, 0], paths[:, :, -1]
-    halves[:, 1::2, 0] = halves[:, ::2, -1]
-    return halves
+    halves[:, :, 0, 0], halves[:, :, 1, -1] = paths[:, :, 0], paths[:, :, -1]
+    halves[:, :, 1, 0] = halves[:, :, 0, -1]
+    halves[~chosen, 0] = paths[~chosen]
+    kept = np.stack([np.ones_like(chosen), chosen], axis=-1)
+    widths = np.repeat(widths / (1 + chosen), 1 + chosen.ravel()).reshape(len(paths), -1)
+    return halves[kept].reshape(*widths.shape, *paths.shape[2:]), widths
 
 
 def newton_step(
-    kinetic: Kinetic, origins: Array, paths: Array
+    kinetic: Kinetic, origins: Array, paths: Array, widths: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Give Newton's step, the energy, twice the fall that the step promises, and the roughness.
 
-    The roughness is the energy in the two highest modes. Where the Hessian had to be damped, the
-    promised fall is infinite; where no damping helps, the energy is NaN.
+    The roughness of an element is the energy in its two highest modes. Where the Hessian had to be
+    damped, the promised fall is infinite; where no damping helps, the energy is NaN.
     """
     x, v = _probes(origins[:, None], paths, n=NODES, r=2 * paths.shape[-1] + 1)
-    return _step(paths, *kinetic(x, v))
+    return _step(paths, widths, *kinetic(x, v))
 
 
 @kernel("(d),(m,d)->(n,r,d),(n,r,d)")
@@ -96,22 +102,28 @@ def _probes(origins: Array, elements: Array, x: Array, v: Array) -> None:
 
 
 @inlined
-def _assemble(force: Array, momentum: Array, trust: float, system: Array, block: Array) -> None:
-    """Fill one element's Hessian, with minus the gradient as a last column.
-
-    Only the metric's own term is always positive definite. The others are scaled by `trust`.
-    """
+def _assemble(
+    force: Array,
+    momentum: Array,
+    pace: float,
+    trust: float,
+    ridge: float,
+    system: Array,
+    block: Array,
+) -> None:
+    """Fill one element's Hessian, with minus the gradient as a last column."""
     d = force.shape[2]
-    scale = trust / _NUDGE
+    scale = pace * trust / _NUDGE
     for i in range(d):
         for j in range(i, d):
             for ab in range(MODES * MODES):
                 block[ab] = 0.0
             for node in range(NODES):
-                vv = momentum[node, 1 + d + j, i]
+                vv = momentum[node, 1 + d + j, i] * pace
                 vx = (momentum[node, 1 + j, i] - momentum[node, 0, i]) * scale
                 xv = (momentum[node, 1 + i, j] - momentum[node, 0, j]) * scale
                 xx = (force[node, 1 + j, i] - force[node, 0, i]) * scale
+                xx += ridge * min(1.0, vv / pace) if i == j else 0.0
                 for ab in range(MODES * MODES):
                     first = fma(vv, _PRODUCTS[node, 0, ab], vx * _PRODUCTS[node, 1, ab])
                     second = fma(xv, _PRODUCTS[node, 2, ab], xx * _PRODUCTS[node, 3, ab])
@@ -128,7 +140,7 @@ def _assemble(force: Array, momentum: Array, trust: float, system: Array, block:
                     _SLOPES[node, a] * momentum[node, 0, i] + _VALUES[node, a] * force[node, 0, i]
                 )
                 slope += _WEIGHTS[node] * pull
-            system[a * d + i, MODES * d] = -slope
+            system[a * d + i, MODES * d] = -slope * pace
 
 
 @inlined
@@ -150,13 +162,21 @@ def _eliminate(system: Array, first: int, last: int) -> float:
 
 
 @inlined
-def _factorise(force: Array, momentum: Array, trust: float, systems: Array, block: Array) -> float:
+def _factorise(
+    force: Array,
+    momentum: Array,
+    widths: Array,
+    trust: float,
+    ridge: float,
+    systems: Array,
+    block: Array,
+) -> float:
     """Eliminate element by element, handing on what is left at each shared end."""
     d = force.shape[3]
     size, inner = MODES * d, (MODES - 1) * d
     fall = 0.0
     for e in range(len(systems)):
-        _assemble(force[e], momentum[e], trust, systems[e], block)
+        _assemble(force[e], momentum[e], 1 / widths[e], trust, ridge * widths[e], systems[e], block)
         for i in range(d if e else 0):
             systems[e, i, size] += systems[e - 1, inner + i, size]
             for j in range(i, d):
@@ -183,9 +203,10 @@ def _back_substitute(systems: Array, step: Array, d: int) -> None:
             step[e, k] = value / systems[e, k, k] if e or k >= d else 0.0
 
 
-@kernel("(e,m,d),(e,n,r),(e,n,r,d),(e,n,r,d)->(e,m,d),(),(),()")
+@kernel("(e,m,d),(e),(e,n,r),(e,n,r,d),(e,n,r,d)->(e,m,d),(),(),(e)")
 def _step(
     paths: Array,
+    widths: Array,
     kinetic: Array,
     force: Array,
     momentum: Array,
@@ -198,10 +219,11 @@ def _step(
     # Each element's equations have two more columns: the right-hand side, and the first diagonal.
     systems, block = np.empty((elements, MODES * d, MODES * d + 2)), np.empty(MODES * MODES)
     for p in range(count):
-        energy = rough = 0.0
+        energy = 0.0
         for e in range(elements):
+            rough = 0.0
             for node in range(NODES):
-                energy += _WEIGHTS[node] * kinetic[p, e, node, 0]
+                energy += _WEIGHTS[node] * kinetic[p, e, node, 0] / widths[p, e]
                 for mode in range(MODES - 3, MODES - 1):
                     square = 0.0
                     for i in range(d):
@@ -209,12 +231,14 @@ def _step(
                             metric = momentum[p, e, node, 1 + d + j, i]
                             square += paths[p, e, mode, i] * metric * paths[p, e, mode, j]
                     rough += _WEIGHTS[node] * _SLOPES[node, mode] * _SLOPES[node, mode] * square / 2
+            roughness[p, e] = rough / widths[p, e]
         trust, fall = 1.0, np.nan
-        for attempt in range(8):
-            trust = 0.5**attempt if attempt < 7 else 0.0
-            fall = _factorise(force[p], momentum[p], trust, systems, block)
+        for trust, ridge in _DAMPINGS:
+            fall = _factorise(
+                force[p], momentum[p], widths[p], trust, ridge * energy, systems, block
+            )
             if fall >= 0:
                 break
         _back_substitute(systems, steps[p].reshape(elements, MODES * d), d)
-        energies[p], roughness[p] = energy if fall >= 0 else np.nan, rough
-        falls[p] = fall if trust == 1 else np.inf
+        energies[p] = energy if fall >= 0 else np.nan
+        falls[p] = fall if ridge == 0 else np.inf

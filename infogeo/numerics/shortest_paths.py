@@ -1,6 +1,6 @@
-"""The geodesic solver: minimise the energy of a batch of paths, refining only those that need it."""
+"""The geodesic solver: minimise the energy of a batch of paths, refining them where rough."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,26 +14,49 @@ LENGTH_TOLERANCE = 1e-9
 PATH_TOLERANCE = 1e-16
 
 MAX_DIM = 200
-_MAX_ELEMENTS = 1024
+_MAX_ELEMENTS = 512
 _MAX_STEPS = 60
-_LARGEST_MOVE = 8.0
+_LARGEST_MOVE = 5.0
 # Numbers in the probes of one block of paths, and in the equations of any one path.
 _BLOCK_SIZE = 1 << 17
 _MAX_SYSTEM_SIZE = 1 << 27
 
 
-@dataclass(frozen=True)
-class Paths:
-    """A batch of paths, each a run of `counts` elements that begins at `starts`."""
+class _Group(NamedTuple):
+    """Paths that have equally many elements, and their places in the batch."""
 
-    elements: Array
-    starts: Array
-    counts: Array
+    places: Array
+    paths: Array
+    widths: Array
+
+
+class Paths:
+    """The geodesics from `origins` to `origins + chords`, with their elements laid end to end."""
+
+    def __init__(self, kinetic: Kinetic, origins: Array, chords: Array) -> None:
+        groups: list[_Group] = []
+        self.failed = np.isnan(_solve(kinetic, origins, chords, PATH_TOLERANCE, groups))
+        self._ranks = np.zeros(self.failed.shape)
+        elements = [np.empty((0, MODES, chords.shape[-1]))]
+        widths, begins, keys = ([np.empty(0)] for _ in range(3))
+        count = 0
+        for group in groups:
+            # Sorted keys locate an element: twice the rank of its path, plus the time it begins.
+            ranks = 2 * np.arange(count, count := count + len(group.places))
+            self._ranks.flat[group.places] = ranks
+            begin = np.cumsum(group.widths, axis=-1) - group.widths
+            elements.append(group.paths.reshape(-1, *group.paths.shape[2:]))
+            widths.append(group.widths.ravel())
+            begins.append(begin.ravel())
+            keys.append((ranks[:, None] + begin).ravel())
+        self._elements, self._widths, self._begins, self._keys = (
+            np.concatenate(parts) for parts in (elements, widths, begins, keys)
+        )
 
     def offsets(self, t: Array) -> Array:
         """Give the offsets from the origins at times in [0, 1], which broadcast with the batch."""
-        element = np.minimum(t * self.counts, self.counts - 1).astype(np.intp)
-        return np.vecmat(basis(t * self.counts - element), self.elements[self.starts + element])
+        at = np.searchsorted(self._keys, self._ranks + t, side="right") - 1
+        return np.vecmat(basis((t - self._begins[at]) / self._widths[at]), self._elements[at])
 
 
 def lengths(kinetic: Kinetic, origins: Array, chords: Array) -> Array:
@@ -41,26 +64,8 @@ def lengths(kinetic: Kinetic, origins: Array, chords: Array) -> Array:
     return _solve(kinetic, origins, chords, LENGTH_TOLERANCE, None)
 
 
-def paths(kinetic: Kinetic, origins: Array, chords: Array) -> Paths:
-    """Give the geodesics themselves. A failure has a count of zero."""
-    found: list[tuple[Array, Array]] = []
-    shape = _solve(kinetic, origins, chords, PATH_TOLERANCE, found).shape
-    starts, counts = np.zeros(shape, np.intp), np.zeros(shape, np.intp)
-    elements, total = [np.empty((0, MODES, chords.shape[-1]))], 0
-    for index, group in found:
-        starts.flat[index] = total + group.shape[1] * np.arange(len(index))
-        counts.flat[index] = group.shape[1]
-        elements.append(group.reshape(-1, *group.shape[2:]))
-        total += len(elements[-1])
-    return Paths(np.concatenate(elements), starts, counts)
-
-
 def _solve(
-    kinetic: Kinetic,
-    origins: Array,
-    chords: Array,
-    tolerance: float,
-    found: list[tuple[Array, Array]] | None,
+    kinetic: Kinetic, origins: Array, chords: Array, tolerance: float, found: list[_Group] | None
 ) -> Array:
     shape, d = chords.shape[:-1], chords.shape[-1]
     if d > MAX_DIM:
@@ -70,23 +75,25 @@ def _solve(
     block = max(1, _BLOCK_SIZE // (NODES * (2 * d + 1) * d))
     most_elements = min(_MAX_ELEMENTS, _MAX_SYSTEM_SIZE // (MODES * d) ** 2)
 
-    def settle(index: Array, path: Array) -> None:
-        elements = path.shape[1]
-        energy, is_done = _descend(kinetic, origins[index], path, tolerance)
-        out[index[is_done]] = np.sqrt(2 * elements * energy[is_done])
+    def settle(index: Array, paths: Array, widths: Array) -> None:
+        energy, roughness, is_done = _descend(kinetic, origins[index], paths, widths, tolerance)
+        out[index[is_done]] = np.sqrt(2 * energy[is_done])
         if found is not None:
-            found.append((index[is_done], path[is_done]))
-        again = np.flatnonzero(~is_done & np.isfinite(energy) & (2 * elements <= most_elements))
+            found.append(_Group(index[is_done], paths[is_done], widths[is_done]))
+        elements = widths.shape[1]
+        cuts = elements if elements < 4 else elements // 2
+        again = np.flatnonzero(~is_done & np.isfinite(energy) & (elements + cuts <= most_elements))
         size = max(1, block // elements)
         for start in range(0, len(again), size):
             part = again[start : start + size]
-            settle(index[part], bisect(path[part]))
+            roughest = (-roughness[part]).argsort().argsort() < cuts
+            settle(index[part], *bisect(paths[part], widths[part], roughest))
 
     def run_block(number: int) -> None:
         index = np.arange(number * share, min((number + 1) * share, len(out)))
         straight = np.zeros((len(index), 1, MODES, d))
         straight[:, 0, -1] = chords[index]
-        settle(index, straight)
+        settle(index, straight, np.ones((len(index), 1)))
 
     share = max(1, block // 4)  # most paths end on a few elements
     run_all(run_block, -(-len(out) // share), "geodesics")
@@ -94,30 +101,32 @@ def _solve(
 
 
 def _descend(
-    kinetic: Kinetic, origins: Array, path: Array, tolerance: float
-) -> tuple[Array, Array]:
-    """Improve the paths in place by damped Newton. Give their energies, and which are finished."""
-    energy, is_done = np.full(len(path), np.inf), np.zeros(len(path), bool)
-    step, active = np.zeros_like(path), np.arange(len(path))
+    kinetic: Kinetic, origins: Array, paths: Array, widths: Array, tolerance: float
+) -> tuple[Array, Array, Array]:
+    """Improve the paths in place by damped Newton. Give energy, roughness, and which are done."""
+    energy, roughness = np.full(len(paths), np.inf), np.empty(widths.shape)
+    steps, is_done = np.zeros_like(paths), np.zeros(len(paths), bool)
+    active = np.arange(len(paths))
     for _ in range(_MAX_STEPS):
-        trial = path[active] + step[active]
-        new_step, new_energy, fall, roughness = newton_step(kinetic, origins[active], trial)
+        trial = paths[active] + steps[active]
+        step, new_energy, fall, rough = newton_step(kinetic, origins[active], trial, widths[active])
+        step /= np.maximum(1, abs(step).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_MOVE)
         # The margin lets through last steps whose gain is less than the energy's rounding.
         better = new_energy <= energy[active] * (1 + 1e-9)
-        converged = better & (fall <= tolerance * new_energy)
-        smooth = roughness <= tolerance * new_energy
+        allowed, total_rough = tolerance * new_energy, rough.sum(axis=-1)
         # There is no use in polishing a path that needs more elements.
-        stop = converged | (
-            better & ~smooth & (fall <= np.minimum(1e2 * roughness, 1e-2 * new_energy))
+        enough = np.where(
+            total_rough <= allowed, allowed, np.minimum(100 * total_rough, new_energy / 100)
         )
-        new_step /= np.maximum(1, abs(new_step).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_MOVE)
+        stop = better & (fall <= enough)
 
-        step[active] = np.where(better[:, None, None, None], new_step, step[active] / 3)
-        path[active[better]] = trial[better]
-        energy[active[better]] = (new_energy - np.where(stop, fall / 2, 0))[better]
-        path[active[stop]] += new_step[stop]
-        is_done[active] = converged & smooth
+        steps[active] = np.where(better[:, None, None, None], step, steps[active] / 3)
+        accepted = active[better]
+        paths[accepted], roughness[accepted] = trial[better], rough[better]
+        energy[accepted] = (new_energy - np.where(stop, fall / 2, 0))[better]
+        paths[active[stop]] += step[stop]
+        is_done[active] = stop & (total_rough <= allowed)
         active = active[~stop & np.isfinite(energy[active])]
         if not len(active):
             break
-    return energy, is_done
+    return energy, roughness, is_done

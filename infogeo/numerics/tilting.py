@@ -57,7 +57,9 @@ def solve(x: Array, targets: Array, log_reference: Array) -> Tilt | None:
     )
 
 
-def _solve_on(rows: Array, columns: Array, x: Array, targets: Array, log_reference: Array) -> Tilt:
+def _solve_on(
+    rows: Array, columns: Array, x: Array, targets: Array, log_reference: Array
+) -> Tilt | None:
     """Solve on the only rows that can have weight, and the columns that still say something."""
     if not rows.any():
         return None

@@ -74,7 +74,7 @@ class Frame:
         return rounding.of_target * abs(self.targets) + rounding.of_spread * self.size
 
     def principal_axes(self, probs: Array) -> tuple[Array, Array, Array]:
-        """Give the mean row, axes in which variance plus noise is one, and the noise's part of it."""
+        """Give the mean row, axes in which variance plus noise is one, and the noise's share."""
         roots = np.sqrt(probs)
         for _ in range(6):
             mean = self.rows @ probs

@@ -105,7 +105,7 @@ def fit(model: ExponentialModel, data: ArrayLike, *, weights: ArrayLike | None =
     Examples
     --------
     >>> ig.fit(ig.Normal(), [1, 5], weights=[1, 1]).point
-    Normal(mean=3., sd=2.)
+    Normal(mean=3, sd=2)
     """
     if not isinstance(model, ExponentialModel):
         raise TypeError(f"model must be an exponential family, such as ig.Gamma(), not {model!r}")

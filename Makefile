@@ -1,0 +1,33 @@
+# Each target makes its own virtual environment under .venvs, and remakes it when set-up changes.
+PYTHON ?= python3
+
+extras_test := [test]
+extras_lint := [lint]
+extras_bench := [bench,geomstats]
+
+.PHONY: demo test lint bench clean
+.PRECIOUS: .venvs/%/ready
+
+demo: .venvs/demo/ready
+	.venvs/demo/bin/python gallery/quickstart.py
+
+test: .venvs/test/ready
+	.venvs/test/bin/python -m pytest
+
+lint: .venvs/lint/ready
+	.venvs/lint/bin/ruff check .
+	.venvs/lint/bin/ruff format --check .
+	.venvs/lint/bin/mypy
+	.venvs/lint/bin/lint-imports
+
+# ROWS picks rows by a part of their names: make bench ROWS=KL
+bench: .venvs/bench/ready
+	.venvs/bench/bin/python -m benchmarks $(ROWS)
+
+clean:
+	rm -rf .venvs build *.egg-info
+
+.venvs/%/ready: setup.cfg pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable ".$(extras_$*)"
+	touch $@
