@@ -112,7 +112,8 @@ class Simplex(Domain):
     def tidy(self, values: Array) -> Array:
         # Dividing by a sum that is 1 but for its own rounding would only spoil exact input.
         total = values.sum(axis=-1, keepdims=True)
-        return values / np.where(abs(total - 1) > _DOUBLE_ROUNDING, total, 1)
+        is_off = abs(total - 1) > _DOUBLE_ROUNDING
+        return values / np.where(is_off, total, 1) if is_off.any() else values
 
     def free_entries(self) -> Array:
         return np.arange(self.size - 1)
@@ -137,13 +138,16 @@ class Symmetric(Domain):
         return (self.size, self.size)
 
     def contains(self, values: Array) -> Array:
+        diagonal = np.diagonal(values, axis1=-2, axis2=-1)
+        if np.array_equal(values, values.mT) and np.isfinite(values).all():
+            return np.asarray((diagonal > 0).all(axis=-1))
         with np.errstate(all="ignore"):
-            scale = np.sqrt(np.diagonal(values, axis1=-2, axis2=-1))
+            scale = np.sqrt(diagonal)
             skew = abs(values - values.mT) / scale[..., None] / scale[..., None, :]
         return (skew <= _SINGLE_ROUNDING).all(axis=(-2, -1))
 
     def tidy(self, values: Array) -> Array:
-        return np.where(values == values.mT, values, values / 2 + values.mT / 2)
+        return values if np.array_equal(values, values.mT) else values / 2 + values.mT / 2
 
     def free_entries(self) -> Array:
         return np.ravel_multi_index(np.triu_indices(self.size), self.shape)

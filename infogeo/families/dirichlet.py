@@ -11,7 +11,7 @@ from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, Shape, logbeta
 from infogeo.numerics.arrays import log_shares, outer, sum_of_others, with_diagonal
 from infogeo.numerics.loggamma import curvature_drop, gamma_logpdf, h, slope_rise
-from infogeo.numerics.logs import log_gap, log_ratio
+from infogeo.numerics.logs import log_ratio, ratio_gap
 
 
 class DirichletModel(SpreadModel):
@@ -73,7 +73,7 @@ class DirichletModel(SpreadModel):
         return (alpha,)
 
     def _deviation(self, x: Array, mean: Array) -> Array:
-        return log_gap(x, mean, x - mean)
+        return ratio_gap(x, mean)
 
     def _logpdf(self, state: State, x: Array) -> Array:
         total = state[0].sum(axis=-1)

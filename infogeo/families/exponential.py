@@ -8,7 +8,7 @@ from infogeo.core.point import State
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise
-from infogeo.numerics.logs import log_gap, log_ratio
+from infogeo.numerics.logs import log_ratio, ratio_gap
 
 
 class Exponential(ExponentialModel):
@@ -68,18 +68,13 @@ class Exponential(ExponentialModel):
         return matrix((state[0] ** 2,))
 
     def _kl(self, p: State, q: State) -> Array:
-        return _kl(*p, *q)
+        return ratio_gap(*q, *p)
 
     def _distance(self, p: State, q: State) -> Array:
         return _distance(*p, *q)
 
     def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
         return (p[0] * np.exp(t * log_ratio(q[0], p[0], q[0] - p[0])),)
-
-
-@elementwise
-def _kl(p: float, q: float) -> float:
-    return log_gap(q, p, q - p)
 
 
 @elementwise

@@ -19,7 +19,7 @@ from infogeo.numerics.loggamma import (
     h,
     log_minus_digamma,
 )
-from infogeo.numerics.logs import log_gap, log_ratio, scaled_deviance
+from infogeo.numerics.logs import log_ratio, ratio_gap, scaled_deviance
 
 
 class Gamma(SpreadModel):
@@ -72,7 +72,7 @@ class Gamma(SpreadModel):
         return shape, shape / summary[0]
 
     def _deviation(self, x: Array, mean: Array) -> Array:
-        return log_gap(x, mean, x - mean)
+        return ratio_gap(x, mean)
 
     def _logpdf(self, state: State, x: Array) -> Array:
         return gamma_logpdf(*state, x)

@@ -172,20 +172,21 @@ class MultivariateNormal(SpreadModel):
     # Geodesics are found in the frame where p is N(0, I): θ is as ill-conditioned as cov is.
 
     def _e_geodesic(self, p: State, q: State, t: Array) -> State:
-        axes, precision_q = _principal_axes(p, q)
-        precision = blend(np.ones(()), precision_q, t[..., None])
-        shift = np.vecmat(_whitened_shift(p, q), axes) * (t[..., None] * precision_q / precision)
-        frame = p[2] @ axes
-        cov = (frame / precision[..., None, :]) @ frame.mT
-        return self._store(p[0] + np.matvec(frame, shift), cov)
+        axes, logs = _principal_axes(p, q)
+        precision = blend(np.ones(()), np.exp(-logs), t[..., None])
+        shift = np.vecmat(_whitened_shift(p, q), axes) * (t[..., None] * np.exp(-logs) / precision)
+        return self._store(
+            p[0] + np.matvec(p[2] @ axes, shift), _stretched(p, axes, -np.log(precision))
+        )
 
     def _distance(self, p: State, q: State) -> Array:
         separation = self._separation(p, q)
         if self.d == 1:
             rise = cholesky.solve(p[2], _factor_difference(p, q))[..., 0, 0]
             return half_plane.distance(separation, 1.0, (q[2] / p[2])[..., 0, 0], rise)
-        # One of these is zero.
-        return half_plane.distance(separation, 1.0, 1.0, 0.0) + _covariance_distance(p, q)
+        # One of these two is zero.
+        stretch = np.linalg.norm(_principal_axes(p, q)[1], axis=-1) / np.sqrt(2)
+        return stretch + half_plane.distance(separation, 1.0, 1.0, 0.0)
 
     def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
         separation = self._separation(p, q)
@@ -195,9 +196,9 @@ class MultivariateNormal(SpreadModel):
         if self.d == 1:
             cov = p[1] * sd[..., None, None] ** 2
         else:
-            axes, precision_q = _principal_axes(p, q)
-            frame = (p[2] @ axes) * precision_q[..., None, :] ** (-t[..., None, None] / 2)
-            cov = frame @ frame.mT + (sd**2 - 1)[..., None, None] * outer(direction, direction)
+            axes, logs = _principal_axes(p, q)
+            cov = _stretched(p, axes, t[..., None] * logs)
+            cov += (sd**2 - 1)[..., None, None] * outer(direction, direction)
         return self._store(p[0] + along[..., None] * direction, cov)
 
     def _separation(self, p: State, q: State) -> Array:
@@ -230,25 +231,28 @@ def _factor_difference(p: State, q: State) -> Array:
 
 
 def _principal_axes(p: State, q: State) -> tuple[Array, Array]:
-    """Give the eigenvectors and eigenvalues of q's precision, in the frame where p is N(0, I)."""
-    axes, roots, _ = np.linalg.svd(cholesky.solve(q[2], p[2]).mT)
-    return axes, roots**2
-
-
-def _covariance_distance(p: State, q: State) -> Array:
-    """Give √(Σ log²λ / 2) over the eigenvalues λ of one covariance against the other."""
+    """Give the eigenvectors and log eigenvalues of q's covariance, in the frame of p."""
     lower_p, lower_q = np.broadcast_arrays(p[2], q[2])
     step = cholesky.solve(lower_p, _factor_difference(p, q))
     near = np.linalg.norm(step, axis=(-2, -1)) < 0.5
-    logs = np.empty(step.shape[:-1])
+    axes, logs = np.empty(step.shape), np.empty(step.shape[:-1])
     step = step[near]
-    logs[near] = np.log1p(np.linalg.eigvalsh(step + step.mT + step @ step.mT))
+    excess, axes[near] = np.linalg.eigh(step + step.mT + step @ step.mT)
+    logs[near] = np.log1p(excess)
     # Only large singular values are exact, so the small ones come from the inverse matrix.
     lower_p, lower_q = lower_p[~near], lower_q[~near]
-    forth = np.linalg.svdvals(cholesky.solve(lower_p, lower_q))
-    back = np.linalg.svdvals(cholesky.solve(lower_q, lower_p))[..., ::-1]
+    axes[~near], forth, _ = np.linalg.svd(cholesky.solve(lower_p, lower_q))
+    back = np.linalg.svdvals(cholesky.solve(lower_q, lower_p))[:, ::-1]
     logs[~near] = 2 * np.log(np.where(forth / forth[:, :1] >= back / back[:, -1:], forth, 1 / back))
-    return np.linalg.norm(logs, axis=-1) / np.sqrt(2)
+    return axes, logs
+
+
+def _stretched(p: State, axes: Array, logs: Array) -> Array:
+    """Multiply p's variance along each axis by exp(log): as an increment, unless that cancels."""
+    frame = p[2] @ axes
+    keeps = logs.min(axis=-1)[..., None, None] > -1
+    factors = np.where(keeps, np.expm1(logs)[..., None, :], np.exp(logs)[..., None, :])
+    return np.where(keeps, p[1], 0) + (frame * factors) @ frame.mT
 
 
 @kernel("(d),(d,d),(d,d),(d),(d,d),(d,d)->()")

@@ -11,7 +11,7 @@ from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, half_plane
 from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise
-from infogeo.numerics.logs import log_gap
+from infogeo.numerics.logs import ratio_gap
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -107,7 +107,7 @@ class Normal(SpreadModel):
 @elementwise
 def _kl(mean_p: float, sd_p: float, mean_q: float, sd_q: float) -> float:
     shift, stretch = (mean_p - mean_q) / sd_q, (sd_p - sd_q) / sd_q
-    return shift * shift / 2 + stretch * stretch / 2 + log_gap(sd_p, sd_q, sd_p - sd_q)
+    return shift * shift / 2 + stretch * stretch / 2 + ratio_gap(sd_p, sd_q)
 
 
 @elementwise

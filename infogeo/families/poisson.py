@@ -104,16 +104,17 @@ def _log_scaled_factorial(x: float) -> float:
 
 @kernel("()->()")
 def _entropy(rates: Array, out: Array) -> None:
-    """Sum −p·log p over 96 counts around the mean.
+    """Sum −p·log p over a fixed number of counts around the mean.
 
-    On a smooth peak a stride of up to 0.4 standard deviations changes the sum by less than 1e-20.
+    On a smooth peak a stride of a quarter of a standard deviation changes nothing in float64.
     """
-    counts, means, differences, logs = np.empty(96), np.empty(96), np.empty(96), np.empty(96)
+    terms = np.empty((4, 160))
+    counts, means, differences, logs = terms[0], terms[1], terms[2], terms[3]
     for i, rate in enumerate(rates):
-        stride = max(1.0, np.floor(0.4 * math.sqrt(rate)))
+        stride = max(1.0, np.floor(math.sqrt(rate) / 4))
         whole = np.floor(rate)
-        below = min(whole, 40 * stride)
-        for j in range(96):
+        below = min(whole, 68 * stride)
+        for j in range(len(counts)):
             offset = j * stride - below
             counts[j], means[j], differences[j] = whole + offset, rate, (rate - whole) - offset
         fill(logs, _logpdf, (counts, means, differences))

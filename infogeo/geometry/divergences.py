@@ -18,7 +18,7 @@ def kl(p: Point, q: Point) -> Array:
     --------
     >>> gamma = ig.Gamma()
     >>> ig.kl(gamma(shape=2, rate=1), gamma(shape=[5, 9], rate=3))
-    array([0.41663929, 2.75764248])
+    array([0.41663938, 1.75760196])
     """
     q, _ = paired(p, q)
     return p.model._kl(p._state, q._state)[()]

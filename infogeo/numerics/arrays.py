@@ -12,7 +12,8 @@ def vector(*entries: Array | float) -> Array:
 
 def matrix(*rows: tuple[Array | float, ...]) -> Array:
     """Arrange entries, which broadcast, along two new last axes."""
-    return np.stack(np.broadcast_arrays(*(vector(*row) for row in rows)), axis=-2)
+    entries = vector(*(entry for row in rows for entry in row))
+    return entries.reshape(*entries.shape[:-1], len(rows), len(rows[0]))
 
 
 def outer(a: Array, b: Array) -> Array:

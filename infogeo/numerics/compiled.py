@@ -89,6 +89,11 @@ def _broadcasting(
     @functools.wraps(source)
     def function(*arguments: Any, **lengths: int) -> Any:
         arrays = [np.asarray(argument, float) for argument in arguments]
+        if is_scalar and len({a.shape for a in arrays}) == 1 and arrays[0].size <= _BLOCK_SIZE:
+            # One block of like arrays, where the work below would outweigh the formula.
+            out = np.empty(arrays[0].shape)
+            compiled()(*[a.ravel() for a in arrays], out.ravel())
+            return out
         cores = [a.shape[a.ndim - ndim :] for a, ndim in zip(arrays, ndims, strict=True)]
         batches = {a.shape[: a.ndim - ndim] for a, ndim in zip(arrays, ndims, strict=True)}
         if len(batches) == 1:

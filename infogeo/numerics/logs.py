@@ -58,6 +58,12 @@ def log_gap(x: float, y: float, difference: float) -> float:
 
 
 @elementwise
+def ratio_gap(x: float, y: float) -> float:
+    """Give `log_gap` where x and y are exact."""
+    return log_gap(x, y, x - y)
+
+
+@elementwise
 def deviance(y: float, x: float, difference: float) -> float:
     """Give y·log(y/x) − y + x ≥ 0, which is KL(Poisson(y), Poisson(x)), for x, y ≥ 0."""
     lead, rest, s, near = _log_parts(x, y, difference)

@@ -26,6 +26,7 @@ _TOLERANCE = 1e-10
 class Tilt(NamedTuple):
     probs: Array
     theta: Array
+    residual: Array
 
 
 class _UndecidedError(Exception):
@@ -35,7 +36,7 @@ class _UndecidedError(Exception):
 def solve(x: Array, targets: Array, log_reference: Array) -> Tilt | None:
     """Tilt the finite rows x, (n, k), from their log weights. None means that it cannot be done."""
     if not len(targets):
-        return Tilt(_softmax(log_reference)[0], targets)
+        return Tilt(_softmax(log_reference)[0], targets, targets)
     lowest, highest, spread = column_sizes(x, targets)
     # Each column alone first. A target at the end of its range leaves only the rows that are there.
     nearest = targets.clip(lowest, highest)
@@ -64,21 +65,28 @@ def _solve_on(
     if not rows.any():
         return None
     part = solve(x[np.ix_(rows, columns)], targets[columns], log_reference[rows])
+    if part is None:
+        return None
     probs, theta = np.zeros(len(rows)), np.zeros(len(columns))
-    if part is not None:
-        probs[rows], theta[columns] = part
-    return part and Tilt(probs, theta)
+    probs[rows], theta[columns] = part.probs, part.theta
+    return Tilt(probs, theta, weighted_sizes(x, targets, probs)[0])
 
 
 def _newton(frame: Frame, log_reference: Array) -> Tilt | None:
     x, targets = frame.x, frame.targets
-    theta, logits = np.zeros(len(targets)), log_reference
+    theta, logits, drift = np.zeros(len(targets)), log_reference, np.inf
     probs, log_total = _softmax(logits)
     for _ in progress(range(_MAX_STEPS), None, "MaxEnt"):
-        mean, axes, noise = frame.principal_axes(probs)
-        gradient = mean @ axes
-        # A miss that noise explains cannot be chased along an axis that has hardly any variance.
-        explained = (gradient**2 <= noise) & ((noise > 0.1) | (gradient**2 > 1e-10))
+        # Weights that have hardly moved have the same covariance, which is the dear part.
+        if drift > 1e-2:
+            drift, (axes, noise) = 0.0, frame.principal_axes(probs)
+        gradient = (frame.rows @ probs) @ axes
+        # A miss that rounding explains is not worth a large move, and leads nowhere along noise.
+        explained = gradient**2 <= noise
+        doubtful = explained & (noise < 1e-4)
+        if doubtful.any():
+            moves = (axes * gradient)[:, doubtful].T @ frame.rows
+            explained[doubtful] = abs(moves).max(axis=-1) > 0.5
         gradient[explained] = 0
         decrement, step = gradient @ gradient, -axes @ gradient
         change, direction = step @ frame.rows, frame.axes @ step
@@ -102,6 +110,7 @@ def _newton(frame: Frame, log_reference: Array) -> Tilt | None:
                 break
             length /= 2
         theta, logits, log_total = theta + length * direction, trial, trial_total
+        drift += length * max(highest, -lowest)
 
         # p·(1 + change) meets the targets exactly, so if it is positive they are interior.
         if decrement < _NEARLY_CONVERGED and (lowest < -0.5 or explained.any()):
@@ -112,7 +121,7 @@ def _newton(frame: Frame, log_reference: Array) -> Tilt | None:
             # The decrement alone is blind to a far outlier that has almost no weight.
             miss, size = weighted_sizes(x, targets, probs)
             if (abs(miss) <= _TOLERANCE * size + 4 * frame.noise(frame.rounding)).all():
-                return Tilt(probs, theta)
+                return Tilt(probs, theta, miss)
     raise _UndecidedError
 
 
@@ -135,7 +144,7 @@ def _faces(frame: Frame, theta: Array, probs: Array) -> Iterator[Array]:
     for threshold in (1e-5, 1e-12):
         heavy = x[probs > threshold * probs.max()]
         frame = Frame(heavy, targets, spread, LENIENT)
-        _, axes, noise_shares = frame.principal_axes(np.full(len(heavy), 1 / len(heavy)))
+        axes, noise_shares = frame.principal_axes(np.full(len(heavy), 1 / len(heavy)))
         normals = (frame.axes @ axes)[:, noise_shares > 0.1]
         if not normals.size:
             return

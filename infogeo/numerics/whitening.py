@@ -73,24 +73,26 @@ class Frame:
         """Give the rounding of each column, over the rows that had weight at the last turn."""
         return rounding.of_target * abs(self.targets) + rounding.of_spread * self.size
 
-    def principal_axes(self, probs: Array) -> tuple[Array, Array, Array]:
-        """Give the mean row, axes in which variance plus noise is one, and the noise's share."""
-        roots = np.sqrt(probs)
+    def _covariance(self, probs: Array) -> Array:
+        mean, total = (self.rows @ probs)[:, None], np.zeros_like(self.axes)
+        for block in _row_blocks(self.x):
+            centred = self.rows[:, block] - mean
+            centred *= np.sqrt(probs[block])
+            total += centred @ centred.T
+        return total
+
+    def principal_axes(self, probs: Array) -> tuple[Array, Array]:
+        """Give axes in which variance plus noise is one, and the noise's share of it."""
         for _ in range(6):
-            mean = self.rows @ probs
             noise = self.noise(self.rounding)[:, None] * self.axes
-            total = noise.T @ noise
-            for block in _row_blocks(self.x):
-                centred = self.rows[:, block] - mean[:, None]
-                centred *= roots[block]
-                total += centred @ centred.T
+            total = self._covariance(probs) + noise.T @ noise
             variances, vectors = np.linalg.eigh(total)
             white = vectors / np.sqrt(np.maximum(variances, 1e-15 * variances[-1]))
             # Keep noisy axes apart from the others, which their size would swamp.
             _, noise_sizes, turn = np.linalg.svd(noise @ white)
             axes = white @ turn.T
             if variances[0] > 1e-8 * max(1, variances[-1]):
-                return mean, axes, noise_sizes**2
+                return axes, noise_sizes**2
             _, size = weighted_sizes(self.x, self.targets, probs)
             self._turn(self.axes @ axes, np.maximum(size, 1e-12 * self.size))
         raise FloatingPointError("the rows could not be whitened")

@@ -68,9 +68,10 @@ def geodesics(
 
     tracks = [track(curve, _TIMES) for curve in curves]
     ax = ax or plt.subplots(layout="constrained")[1]
+    handles = []
     for curve, line in zip(curves, tracks, strict=True):
         label, colour, dashes = _STYLES[curve.kind]
-        ax.plot(*line, color=colour, linestyle=dashes, linewidth=2, label=label)
+        handles += ax.plot(*line, color=colour, linestyle=dashes, linewidth=2, label=label)
         ax.plot(*track(curve, _STOPS[1:-1]), "o", color=colour, markersize=5)
 
     for set_scale, values in zip((ax.set_xscale, ax.set_yscale), np.hstack(tracks), strict=True):
@@ -78,10 +79,13 @@ def geodesics(
             set_scale("log")
     ax.set_xlabel(coordinates[0], parse_math=False)
     ax.set_ylabel(coordinates[1], parse_math=False)
-    ax.margins(0.22, 0.12)
-    _mark_start(ax, [line.T for line in tracks], labels[0])
-    _mark_start(ax, [line.T[::-1] for line in tracks], labels[1])
-    ax.legend(loc="best", fontsize="small")
+    for end, marker in zip(tracks[0].T[[0, -1]], "sD", strict=True):
+        handles += ax.plot(*end, marker, color="black", markersize=7)
+    ax.margins(0.1)
+    entries = [*(_STYLES[curve.kind][0] for curve in curves), *labels]
+    plt.setp(
+        ax.legend(handles, entries, loc="best", fontsize="small").get_texts(), parse_math=False
+    )
     return ax
 
 
@@ -179,27 +183,6 @@ def compare_geodesics(
     )
     plt.setp(legend.get_texts(), parse_math=False)
     return figure
-
-
-def _mark_start(ax: Axes, tracks: list[Array], label: str) -> None:
-    """Mark the point where the tracks start, and name it on the side that they leave free."""
-    ax.plot(*tracks[0][0], "o", color="black", markersize=7)
-    ax.autoscale_view()
-    heading = np.zeros(2)
-    for track in tracks:
-        offsets = (ax.transScale + ax.transLimits).transform(track)
-        offsets -= offsets[0]
-        heading += offsets[np.argmax(np.hypot(*offsets.T) > 0.05)]
-    right, up = heading < 0
-    ax.annotate(
-        label,
-        tuple(tracks[0][0]),
-        xytext=(-2 if right else 2, 7 if up else -7),
-        textcoords="offset points",
-        ha="left" if right else "right",
-        va="bottom" if up else "top",
-        parse_math=False,
-    )
 
 
 def _curves(p: Point, q: Point) -> list[Geodesic]:

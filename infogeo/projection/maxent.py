@@ -14,7 +14,6 @@ from infogeo.core.point import Point
 from infogeo.errors import InfeasibleError
 from infogeo.families.categorical import Categorical
 from infogeo.numerics import Array, simplex, tilting
-from infogeo.numerics.whitening import weighted_sizes
 
 _MAX_FEATURES = 5000
 
@@ -112,8 +111,7 @@ def maxent(
     probs[rows] = tilt.probs
     weights = weights / weights.max()
     kl = simplex.kl(probs, 0.0, (), weights / weights.sum(), 0.0, ())
-    residual, _ = weighted_sizes(x, means, tilt.probs)
-    return MaxEntSolution(probs, tilt.theta, float(kl), residual)
+    return MaxEntSolution(probs, tilt.theta, float(kl), tilt.residual)
 
 
 def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:

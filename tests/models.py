@@ -1,0 +1,89 @@
+"""The list of models that every law is tested on, and random points of them."""
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from scipy import stats
+
+import infogeo as ig
+from infogeo.core import domains
+
+# Each model, with the SciPy distribution that has the same parameters.
+MODELS = {
+    ig.Normal(): lambda mean, sd: stats.norm(mean, sd),
+    ig.Exponential(): lambda rate: stats.expon(scale=1 / rate),
+    ig.Poisson(): lambda rate: stats.poisson(rate),
+    ig.Bernoulli(): lambda prob: stats.bernoulli(prob),
+    ig.Categorical(4): lambda probs: stats.rv_discrete(values=(range(4), probs)),
+    ig.Gamma(): lambda shape, rate: stats.gamma(shape, scale=1 / rate),
+    ig.Beta(): lambda a, b: stats.beta(a, b),
+    ig.Dirichlet(3): lambda alpha: stats.dirichlet(alpha),
+    ig.MultivariateNormal(1): lambda mean, cov: stats.multivariate_normal(mean, cov),
+    ig.MultivariateNormal(3): lambda mean, cov: stats.multivariate_normal(mean, cov),
+}
+
+every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+every_chart = pytest.mark.parametrize("chart", ["params", "theta", "eta"])
+every_kind = pytest.mark.parametrize("kind", ["e", "m", "fisher"])
+
+
+def generators(count):
+    """Give few enough seeds that Hypothesis tries them all, so every run is the same."""
+    return st.sampled_from(range(count)).map(np.random.default_rng)
+
+
+rngs = generators(25)
+
+
+def _draw(domain, batch, rng, reach):
+    shape = batch + domain.shape
+    sizes = np.exp(rng.uniform(-reach, reach, shape))
+    match domain:
+        case domains.Simplex():
+            return sizes / sizes.sum(axis=-1, keepdims=True)
+        case domains.Symmetric():
+            axes = np.linalg.qr(rng.normal(size=shape)).Q
+            return (axes * sizes[..., :1, :]) @ axes.mT
+        case domains.Interval(high=1):
+            return sizes / (1 + sizes)
+        case domains.Interval(low=0):
+            return 3 * sizes
+    return sizes * rng.normal(size=shape)
+
+
+def random_point(model, rng, batch=(), reach=1.5):
+    """Draw parameters from their declared domains, within a factor exp(reach) of a usual size."""
+    return model(*(_draw(domain, batch, rng, reach) for domain in model.parameters.values()))
+
+
+def joinable_pair(model, rng, batch=()):
+    """Draw two points that a Fisher–Rao geodesic is available for."""
+    p, q = random_point(model, rng, batch), random_point(model, rng, batch)
+    if isinstance(model, ig.MultivariateNormal) and model.d > 1:
+        shared = rng.choice(["mean", "cov"])
+        q = model(**q.params | {shared: p.params[shared]})
+    return p, q
+
+
+def derivative(function, p, chart):
+    """Differentiate a function of points along each coordinate, which becomes the last axis."""
+    steps = 1e-3 / np.sqrt(np.diag(ig.fisher(p, chart)))
+    columns = []
+    for step, move in zip(steps, np.diag(steps), strict=True):
+        at = [
+            function(p.model.from_coords(p.coords(chart) + k * move, chart)) for k in (-2, -1, 1, 2)
+        ]
+        columns.append((8 * (at[2] - at[1]) - (at[3] - at[0])) / (12 * step))
+    return np.stack(columns, axis=-1)
+
+
+def assert_same_form(actual, expected, tolerance):
+    """Compare two positive definite matrices, against their diagonal."""
+    scale = np.sqrt(np.diag(expected))
+    assert abs((actual - expected) / np.outer(scale, scale)).max() <= tolerance
+
+
+def assert_same_point(p, q, tolerance=1e-10):
+    """Compare in standard errors of one observation, which no chart affects."""
+    assert p.batch_shape == q.batch_shape
+    assert np.sqrt(2 * ig.kl(p, q)).max() <= tolerance

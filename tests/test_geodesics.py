@@ -1,0 +1,149 @@
+"""Laws of geodesics on every model, and the solver against outside answers."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from numpy.testing import assert_allclose
+
+import infogeo as ig
+from infogeo.numerics import shortest_paths
+from infogeo.numerics.arrays import vector
+from tests import oracles
+from tests.models import (
+    assert_same_point,
+    every_kind,
+    every_model,
+    generators,
+    joinable_pair,
+    random_point,
+    rngs,
+)
+
+solved_models = pytest.mark.parametrize("model", [ig.Gamma(), ig.Beta(), ig.Dirichlet(3)], ids=repr)
+gamma, beta, normal = ig.Gamma(), ig.Beta(), ig.Normal()
+
+
+@every_model
+@every_kind
+@given(rngs)
+def test_geodesics_join_their_ends_and_can_be_reversed(model, kind, rng):
+    p, q = joinable_pair(model, rng, (3,))
+    curve = ig.geodesic(p, q, kind)
+    assert_same_point(curve([[0], [1]]), ig.stack([p, q]))
+    t = rng.random(3)
+    assert_same_point(curve(t), ig.geodesic(q, p, kind)(1 - t), 1e-8)
+    assert_same_point(curve(t)[1], ig.geodesic(p[1], q[1], kind)(t[1]))
+
+
+@every_model
+@pytest.mark.parametrize(
+    ("kind", "chart"), [("e", "theta"), (1, "theta"), ("m", "eta"), (-1, "eta")]
+)
+@given(rngs)
+def test_flat_geodesics_are_straight_in_their_chart(model, kind, chart, rng):
+    p, q, t = random_point(model, rng), random_point(model, rng, (2,)), rng.random((4, 1, 1))
+    line = (1 - t) * p.coords(chart) + t * q.coords(chart)
+    assert_allclose(ig.geodesic(p, q, kind)(t[..., 0]).coords(chart), line, rtol=1e-10, atol=1e-11)
+
+
+@every_model
+@given(rngs)
+def test_fisher_geodesics_have_constant_speed_equal_to_the_distance(model, rng):
+    p, q = joinable_pair(model, rng)
+    curve, t, step = ig.geodesic(p, q), rng.uniform(0, 0.99, 5), 1e-5
+    before, after = curve(t), curve(t + step)
+    speed = np.sqrt(ig.kl(before, after) + ig.kl(after, before)) / step
+    assert_allclose(speed, ig.distance(p, q), rtol=1e-6)
+
+
+@every_model
+@given(rngs)
+def test_distance_is_symmetric_and_below_the_length_of_the_e_geodesic(model, rng):
+    p, q = joinable_pair(model, rng, (4,))
+    distance = ig.distance(p, q)
+    assert_allclose(distance, ig.distance(q, p), rtol=1e-10)
+    assert (distance**2 <= (ig.kl(p, q) + ig.kl(q, p)) * (1 + 1e-12)).all()
+    assert (ig.distance(p, p) == 0).all()
+
+
+@solved_models
+@given(generators(3))
+def test_solver_agrees_with_scipy_on_the_geodesic_equation(model, rng):
+    p, q = random_point(model, rng), random_point(model, rng)
+    assert_allclose(ig.distance(p, q), oracles.distance(model, p.coords(), q.coords()), rtol=1e-9)
+
+
+@given(rngs)
+def test_solver_agrees_with_the_closed_form_for_normals(rng):
+    def kinetic(x, v):  # in (mean, log sd)
+        drift = np.exp(-2 * x[..., 1]) * v[..., 0]
+        energy = drift * v[..., 0] / 2 + v[..., 1] ** 2
+        return energy, vector(0, -drift * v[..., 0]), vector(drift, 2 * v[..., 1])
+
+    p, q = random_point(normal, rng, (5,)), random_point(normal, rng, (5,))
+    start, end = (vector(x.params["mean"], np.log(x.params["sd"])) for x in (p, q))
+    assert_allclose(
+        shortest_paths.lengths(kinetic, start, end - start), ig.distance(p, q), rtol=1e-10
+    )
+
+
+@solved_models
+@pytest.mark.parametrize("decades", [(-6, 6), (0, 9)])
+def test_solver_is_reliable_over_wide_ranges(model, decades):
+    rng = np.random.default_rng(0)
+    p, q = (model.from_coords(10 ** rng.uniform(*decades, (100, model.dim))) for _ in "pq")
+    distance, middle = ig.distance(p, q), ig.geodesic(p, q)(0.5)
+    assert_allclose(ig.distance(middle, ig.stack([p, q])), [distance / 2] * 2, rtol=1e-8)
+
+
+def test_a_missed_tolerance_raises_or_gives_nan():
+    p, q = beta([2, 1e40], [3, 1e40]), beta(4, 1)
+    with pytest.raises(ig.ConvergenceError, match=r"1e\+40.*entry \(1,\)"):
+        ig.distance(p, q)
+    with pytest.raises(ig.ConvergenceError):
+        ig.geodesic(p, q)
+    assert_allclose(ig.distance(p, q, on_failure="nan"), [ig.distance(p[0], q), np.nan])
+
+
+@pytest.mark.parametrize(
+    ("p", "q", "kind", "t", "expected"),
+    [
+        (normal(0, 1), normal(0, 1e8), "fisher", 3, normal(0, 1e24)),
+        (normal(1e8, 1), normal(1e8 + 2, 1), "m", 0.5, normal(1e8 + 1, 2**0.5)),
+        (gamma(1, 1), gamma(2, 3), "e", 2, gamma(3, 5)),
+        (gamma(1e14, 1e14), gamma(3e14, 3e14), "m", 0.5, gamma(1.5e14, 1.5e14)),
+        (beta(1e14, 1e14), beta(3e14, 3e14), "m", 0.5, beta(1.5e14, 1.5e14)),
+        (ig.Poisson()(1), ig.Poisson()(4), "fisher", 2, ig.Poisson()(9)),
+        (ig.Bernoulli()(0), ig.Bernoulli()(0.5), "fisher", 2, ig.Bernoulli()(1)),
+    ],
+)
+def test_known_points_on_geodesics(p, q, kind, t, expected):
+    assert_allclose(ig.geodesic(p, q, kind)(t).coords(), expected.coords(), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("p", "q", "kind", "t"),
+    [
+        (gamma(2, 1), gamma(1, 1), "e", 2),
+        (normal(0, 1), normal(5, 1), "m", 2),
+        (beta(20, 5), beta(5, 20), "m", 1.5),
+        (ig.Poisson()(4), ig.Poisson()(1), "fisher", 3),
+        (ig.Bernoulli()(0), ig.Bernoulli()(0.5), "fisher", 2.5),
+        (ig.Bernoulli()(0), ig.Bernoulli()(0.5), "fisher", 9),
+        (ig.Bernoulli()(0), ig.Bernoulli()(1), "e", 0.5),
+    ],
+)
+def test_leaving_the_model_is_reported_with_the_time(p, q, kind, t):
+    with pytest.raises(ValueError, match=f"t = {t}"):
+        ig.geodesic(p, q, kind)([0, t])
+
+
+def test_what_has_no_exact_method_is_refused():
+    with pytest.raises(ValueError, match=r"t must be in \[0, 1\]"):
+        ig.geodesic(gamma(1, 1), gamma(2, 2))(1.5)
+    plane = ig.MultivariateNormal(2)
+    with pytest.raises(NotImplementedError, match="equal means or equal covariances"):
+        ig.distance(plane([0, 0], np.eye(2)), plane([1, 1], 2 * np.eye(2)))
+    wide = ig.Dirichlet(201)(np.ones(201))
+    with pytest.raises(ValueError, match="up to 200 dimensions"):
+        ig.distance(wide, wide)
