@@ -1,0 +1,75 @@
+"""Time two calls in turn, and make seeded inputs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+import infogeo as ig
+
+
+@dataclass
+class Side:
+    """A call, how many items it does, and how far its result is from the right one."""
+
+    name: str
+    call: Callable
+    error: Callable | None = None
+    items: int = 1
+
+
+@dataclass
+class Row:
+    name: str
+    # Gives our side and then the peers. It runs only if the row is chosen.
+    sides: Callable[[], list[Side]]
+    target: float | None = None
+
+
+def measure(sides, seconds=2.0):
+    """Give each side's median time per item and its error. The first call compiles, untimed."""
+    errors, repeats = [], []
+    for side in sides:
+        result = side.call()
+        errors.append(side.error(result) if side.error else None)
+        # Calls too short for the clock are timed in runs.
+        repeats.append(max(1, int(2e-3 / _seconds(side.call, 1))))
+    times, deadline = [], time.perf_counter() + seconds
+    while len(times) < 3 or time.perf_counter() < deadline:
+        times.append([_seconds(s.call, n) / s.items for s, n in zip(sides, repeats, strict=True)])
+    return np.median(times, axis=0), errors
+
+
+def _seconds(call, repeats):
+    # Peers' worker threads spin for a while after a call, on the cores that the next one needs.
+    time.sleep(0.03)
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def shapes(rng, size):
+    return np.exp(rng.uniform(np.log(0.5), np.log(20), size))
+
+
+def parameters(model, n, rng):
+    """Give the parameters of n random points, as a list in the order of the call."""
+    match model:
+        case ig.Normal():
+            return [rng.normal(0, 3, n), shapes(rng, n)]
+        case ig.Bernoulli():
+            return [1 / (1 + shapes(rng, n) / shapes(rng, n))]
+        case ig.Categorical():
+            weights = shapes(rng, (n, model.k))
+            return [weights / weights.sum(axis=-1, keepdims=True)]
+        case ig.MultivariateNormal():
+            root = rng.normal(size=(n, model.d, 2 * model.d))
+            return [rng.normal(size=(n, model.d)), root @ root.mT / model.d]
+    return [shapes(rng, (n, *domain.shape)) for domain in model.parameters.values()]
+
+
+def relative_error(exact):
+    """Make the function that gives the largest relative error in the first items of a result."""
+    return lambda result: np.max(abs(np.ravel(result)[: len(exact)] / exact - 1))
