@@ -49,6 +49,9 @@ VALUE_ERRORS = {
     r"data\[1\] must be strictly inside": lambda: ig.fit(gamma, [1, 0, 2]),
     r"data\[2\] must be strictly inside": lambda: ig.fit(ig.Beta(), [0, 0.5, 1], weights=[0, 1, 1]),
     r"data\[0\] must be an integer": lambda: ig.fit(ig.Poisson(), [1.5]),
+    r"data\[1, 0\] must be finite": lambda: ig.fit(
+        ig.Normal(), pd.DataFrame({"a": [1, None], "b": 1}, dtype="Int64")
+    ),
     r"data must have observations": lambda: ig.fit(gamma, []),
     r"Normal\(\) has no maximum.*all equal": lambda: ig.fit(ig.Normal(), [0.1] * 3),
     r"no maximum likelihood for data\[:, 1\]": lambda: ig.fit(

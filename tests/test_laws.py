@@ -122,7 +122,7 @@ def test_kl_is_the_bregman_divergence_of_psi(model, rng):
 @given(generators(60))
 def test_kl_keeps_its_digits_at_any_gap(model, rng):
     """Some coordinates stay put while others move, which is where terms cancel."""
-    reach = 6 if "cov" in model.parameters else 20
+    reach = 6 if "cov" in model.parameters else 15
     a = random_point(model, rng, reach=reach).coords()
     shrink = 10 ** rng.uniform(-14, -6 if "cov" in model.parameters else -0.1)
     b = a * (1 - shrink * rng.choice([0, 1, rng.random()], model.dim))

@@ -38,6 +38,9 @@ def test_wolfs_die():
         ([0, 1, 0, 1], 0, [0.5, 0, 0.5, 0]),
         (np.column_stack([DIE, DIE**2]), [3.5, 12.5], [0, 0, 0.5, 0.5, 0, 0]),
         ([[3, 4]], [3, 4], [1]),
+        ([0, 1, 2], 0.3 - 0.1 - 0.2, [1, 0, 0]),
+        (np.eye(3), np.float32([0.2, 0.3, 0.5]), [0.2, 0.3, 0.5]),
+        (np.eye(3), [0.89999999999, 1e-11, 0.1], [0.9, 1e-11, 0.1]),
     ],
 )
 def test_known_weights(features, targets, expected):
@@ -48,6 +51,22 @@ def test_known_weights(features, targets, expected):
 
 def test_a_far_outlier_does_not_hide_a_miss():
     assert abs(ig.maxent([1, 2, 1e12], 1.5).residual) < 1e-9
+
+
+@pytest.mark.parametrize("origin", [2e6, 1e7])
+def test_exact_features_far_from_zero_keep_their_last_digits(origin):
+    far, near = (
+        ig.maxent(np.column_stack([x, x**2]), [x.mean(), x.mean() ** 2 + 1.25]).probs
+        for x in (DIE + origin, DIE)
+    )
+    assert_allclose(far, near, rtol=1e-7)
+
+
+@given(generators(100))
+def test_rare_levels_of_redundant_dummies(rng):
+    x = np.hstack([np.eye(k)[rng.integers(k, size=30)] for k in (2, 3, 6)])
+    targets = rng.dirichlet(np.full(30, 0.05)) @ x
+    assert_allclose(ig.maxent(x, targets).probs @ x, targets, atol=1e-9)
 
 
 def test_power_moments_give_the_density_that_legendre_moments_do():
@@ -115,6 +134,7 @@ def test_targets_on_a_face_are_met_and_those_just_beyond_are_refused(rng):
     heights = x @ normal
     face = heights >= np.median(heights)
     x[face] -= np.outer(heights[face] - heights[face].min(), outward / (outward @ normal))
+    x[~face] -= 1e-3 * outward  # or a row may be on the face to within rounding
     targets = x[face].mean(axis=0)
     assert_allclose(ig.maxent(x, targets).probs, face / face.sum(), atol=1e-7)
     with pytest.raises(ig.InfeasibleError):

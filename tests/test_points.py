@@ -120,6 +120,14 @@ def test_labels_are_matched_by_name():
     assert not ig.kl(gamma(shares, 1), gamma(shares[::-1], 1)).any()
     assert gamma.from_coords(pd.Series({"rate": 3, "shape": 2})) == gamma(2, 3)
     assert gamma.from_coords({"rate": [3, 4], "shape": 2}) == gamma(2, [3, 4])
+    assert three(shares) == three(shares[::-1]) != three(shares.set_axis(list("cba")))
+    assert ig.geodesic(gamma(shares, 1), gamma(1, 1), "e")((shares > 0.4)[::-1]) == gamma(
+        [0.2, 0.3, 1], 1
+    )
+    assert ig.kl(ig.maxent(shares, 0.4).point, ig.maxent(shares[::-1], 0.4).point) < 1e-25
+    coords = pd.DataFrame({"shape": shares, "rate": 1})
+    assert not ig.kl(gamma.from_coords(coords), gamma.from_coords(coords[::-1])).any()
+    assert three([shares, shares[::-1]]) == ig.stack([three(shares)] * 2)
 
     table = pd.DataFrame({"x": [1.0, 2, 4, 9], "y": [3.0, 1, 8, 2]}, index=list("pqrs"))
     turned = table[["y", "x"]]

@@ -18,6 +18,8 @@ def as_floats(value: Any, name: str) -> Array:
         array = np.asarray(value)
         if value is None or array.dtype.kind not in "biufO":
             raise TypeError(f"got {'None' if value is None else array.dtype.name}")
+        if array.dtype == object and hasattr(value, "to_numpy"):  # pandas, which may hold NA
+            return value.to_numpy(float, na_value=np.nan)
         return array.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be a number or an array of real numbers: {error}") from None

@@ -42,6 +42,8 @@ def order_of(labels: Labels, wanted: Labels, name: str) -> Array | None:
 
 def as_aligned(value: Any, name: str, event_ndim: int, known: AxisLabels) -> Array:
     """Convert to floats in the order of the `known` labels, and add any new labels to them."""
+    if isinstance(value, list | tuple) and value and labels_of(value[0]):
+        value = [as_aligned(row, f"{name}[{i}]", event_ndim, known) for i, row in enumerate(value)]
     array = as_floats(value, name)
     for axis, labels in enumerate(labels_of(value)):
         role = min(axis - (array.ndim - event_ndim), EVENT)
@@ -54,29 +56,28 @@ def as_aligned(value: Any, name: str, event_ndim: int, known: AxisLabels) -> Arr
     return array
 
 
-def as_named(value: Any, name: str, names: Labels | None) -> Array:
+def as_named(value: Any, name: str, names: Labels | None, known: AxisLabels) -> Array:
     """Convert to floats whose last axis follows `names`. A mapping gives that axis by its keys."""
-    if isinstance(value, Mapping):
-        if names is None:
-            raise TypeError(f"{name} is a mapping, but there are no names to match its keys with")
-        known: AxisLabels = {}
-        parts = [as_aligned(part, f"{name}[{key!r}]", 0, known) for key, part in value.items()]
-        order = order_of(list(value), names, name)
-        common_shape({repr(key): part.shape for key, part in zip(value, parts, strict=True)})
-        array = np.stack(np.broadcast_arrays(*parts), axis=-1)
-    else:
-        array, labels = as_floats(value, name), labels_of(value)
-        order = order_of(labels[-1], names, name) if labels and names is not None else None
+    if not isinstance(value, Mapping):
+        labels = {} if names is None else {EVENT: names}
+        array = as_aligned(value, name, 1, labels)
+        known.update((role, found) for role, found in labels.items() if role != EVENT)
+        return array
+    if names is None:
+        raise TypeError(f"{name} is a mapping, but there are no names to match its keys with")
+    parts = [as_aligned(part, f"{name}[{key!r}]", 0, known) for key, part in value.items()]
+    order = order_of(list(value), names, name)
+    common_shape({repr(key): part.shape for key, part in zip(value, parts, strict=True)})
+    array = np.stack(np.broadcast_arrays(*parts), axis=-1)
     return array if order is None else array[..., order]
 
 
 def as_weights(value: Any, name: str, table: Any, count: int) -> Array:
     """Convert to one non-negative weight for each of the `count` rows of `table`."""
-    weights = as_named(value, name, next(iter(labels_of(table)), None))
-    if weights.shape != (count,):
-        raise ValueError(
-            f"{name} must have shape ({count},), one for each row, not {weights.shape}"
-        )
+    shape = as_floats(value, name).shape
+    if shape != (count,):
+        raise ValueError(f"{name} must have shape ({count},), one for each row, not {shape}")
+    weights = as_aligned(value, name, 0, dict(zip([-1], labels_of(table), strict=False)))
     require((weights >= 0) & (weights < np.inf), weights, name, "finite and not negative")
     if not weights.any():
         raise ValueError(f"{name} is zero everywhere; at least one entry must be positive")

@@ -117,14 +117,15 @@ class Model(ABC):
         inputs.check_choice(chart, "chart", self.charts)
         name = "values" if chart == "params" else chart
         wanted = self.names if chart == "params" else None
-        coords = np.array(as_named(values, name, wanted), ndmin=1)
+        labels: AxisLabels = {}
+        coords = np.array(as_named(values, name, wanted, labels), ndmin=1)
         if coords.shape[-1] != self.dim:
             raise ValueError(f"{name} must have shape (..., {self.dim}), not {coords.shape}")
         with np.errstate(all="ignore"):
             state = self._from_coords(coords, chart)
         rule = f"in the domain of {self} ({self._chart_rule(chart)})"
         inputs.require(self._is_valid(state), coords, name, rule)
-        return Point(self, state, coords.shape[:-1])
+        return Point(self, state, coords.shape[:-1], labels)
 
     # Everything below is for models to fill in and for the library to call. A state is the tuple
     # of arrays that a point stores. Hooks take arrays whose batch axes broadcast; they check

@@ -201,10 +201,14 @@ class Point:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Point):
             return NotImplemented
-        return self.model == other.model and all(
-            np.array_equal(ours, theirs, equal_nan=True)
-            for ours, theirs in zip(self._state, other._state, strict=True)
-        )
+        if (self.model, self.batch_shape) != (other.model, other.batch_shape):
+            return False
+        try:
+            state = other._ordered_by(dict(self._labels), "other")._state
+        except ValueError:  # the labels differ
+            return False
+        pairs = zip(self._state, state, strict=True)
+        return all(np.array_equal(ours, theirs, equal_nan=True) for ours, theirs in pairs)
 
     def __hash__(self) -> int:
         return hash((self.model, self.batch_shape))

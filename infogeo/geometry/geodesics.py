@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from infogeo.core import inputs
 from infogeo.core.domains import REAL, UNIT
 from infogeo.core.exponential import ExponentialModel
-from infogeo.core.labels import event_labels
 from infogeo.core.point import Point, State, paired
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, Shape, shortest_paths
@@ -117,7 +116,8 @@ class Geodesic:
         Closed forms go on beyond [0, 1] for as long as they stay in the model. Geodesics from the
         solver take t in [0, 1].
         """
-        t = REAL.checked(inputs.as_floats(t, "t"), "t")
+        labels = self.end._labels | self.start._labels
+        t = REAL.checked(REAL.convert(t, "t", labels), "t")
         remedy = "for every t on every curve, give t a new axis with [:, None]"
         shape = inputs.common_shape({"t": t.shape, "the curve": self.batch_shape}, remedy)
         model = self.start.model
@@ -130,9 +130,9 @@ class Geodesic:
                 f"the {self.kind} geodesic has no point in {model} at "
                 f"t = {np.broadcast_to(t, shape)[where]}"
                 + (f", entry {where}" if where else "")
-                + ": it has left the model, or the range of float64"
+                + ": it has left the model or the range of float64, or its ends share no support"
             )
-        return Point(model, state, shape, event_labels(self.end._labels | self.start._labels))
+        return Point(model, state, shape, labels)
 
     def _state_at(self, t: Array, shape: Shape) -> State:
         model = self.start.model

@@ -10,15 +10,13 @@ from infogeo.numerics.compiled import kernel
 
 
 class Rounding(NamedTuple):
-    """How far a row may be off, as shares of the target and of the row's distance from it."""
+    """How far each column may be off: a fixed amount, and a share of its distance from target."""
 
-    of_target: float
-    of_spread: float
+    fixed: Array
+    share: float
 
-
-STRICT = Rounding(2e-15, 2e-15)
-# This also covers a target that is itself a long sum.
-LENIENT = Rounding(1e-13, 1e-10)
+    def at(self, size: Array) -> Array:
+        return self.fixed + self.share * size
 
 
 @kernel("(n,k),(k)->(k),(k),(k)")
@@ -60,18 +58,16 @@ class Frame:
     """
 
     def __init__(self, x: Array, targets: Array, spread: Array, rounding: Rounding) -> None:
-        self.x, self.targets, self.spread, self.rounding = x, targets, spread, rounding
+        self.x, self.targets, self.rounding = x, targets, rounding
+        self._least_size = 1e-20 * spread  # a column may equal its target in all that has weight
         self.rows = np.empty(x.shape[::-1])
-        self._turn(np.diag(1 / (spread + rounding.of_target * abs(targets))), spread)
+        self._turn(np.diag(1 / (spread + rounding.fixed)), spread)
 
     def _turn(self, axes: Array, size: Array) -> None:
+        """Change axes. `size` is each column's mean distance from its target, under the weights."""
         self.axes, self.size = axes, size
         for block in _row_blocks(self.x):
             np.matmul(axes.T, (self.x[block] - self.targets).T, out=self.rows[:, block])
-
-    def noise(self, rounding: Rounding) -> Array:
-        """Give the rounding of each column, over the rows that had weight at the last turn."""
-        return rounding.of_target * abs(self.targets) + rounding.of_spread * self.size
 
     def _covariance(self, probs: Array) -> Array:
         mean, total = (self.rows @ probs)[:, None], np.zeros_like(self.axes)
@@ -83,8 +79,8 @@ class Frame:
 
     def principal_axes(self, probs: Array) -> tuple[Array, Array]:
         """Give axes in which variance plus noise is one, and the noise's share of it."""
-        for _ in range(6):
-            noise = self.noise(self.rounding)[:, None] * self.axes
+        for _ in range(10):
+            noise = self.rounding.at(self.size)[:, None] * self.axes
             total = self._covariance(probs) + noise.T @ noise
             variances, vectors = np.linalg.eigh(total)
             white = vectors / np.sqrt(np.maximum(variances, 1e-15 * variances[-1]))
@@ -94,5 +90,5 @@ class Frame:
             if variances[0] > 1e-8 * max(1, variances[-1]):
                 return axes, noise_sizes**2
             _, size = weighted_sizes(self.x, self.targets, probs)
-            self._turn(self.axes @ axes, np.maximum(size, 1e-12 * self.size))
+            self._turn(self.axes @ axes, np.maximum(size, self._least_size))
         raise FloatingPointError("the rows could not be whitened")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
 from infogeo.core.domains import REAL
-from infogeo.core.labels import Labels, as_named, as_weights, labels_of
+from infogeo.core.labels import EVENT, AxisLabels, Labels, as_named, as_weights, labels_of
 from infogeo.core.point import Point
 from infogeo.errors import InfeasibleError
 from infogeo.families.categorical import Categorical
@@ -46,6 +46,7 @@ class MaxEntSolution:
     theta: Array
     kl: float
     residual: Array
+    _labels: AxisLabels
 
     @property
     def ess(self) -> float:
@@ -54,8 +55,9 @@ class MaxEntSolution:
 
     @property
     def point(self) -> Point:
-        """The weights as a distribution over the rows."""
-        return Categorical(len(self.probs))(self.probs)
+        """The weights as a distribution over the rows, of which there must be two or more."""
+        point = Categorical(len(self.probs))(self.probs)
+        return Point(point.model, point._state, (), self._labels)
 
     def __repr__(self) -> str:
         return (
@@ -98,20 +100,26 @@ def maxent(
     """
     x, means, names = _constraints(features, targets)
     weights = np.ones(len(x))
+    if isinstance(reference, Point):
+        raise TypeError('reference must be weights, not a point; pass its params["probs"]')
     if reference is not None:
         weights = as_weights(reference, "reference", features, len(x))
     rows = np.flatnonzero(weights)
     x = x if len(rows) == len(x) else x[rows]
 
-    tilt = tilting.solve(x, means, np.log(weights[rows]))
+    is_single = np.float32 in (getattr(targets, "dtype", None), getattr(features, "dtype", None))
+    # The precision of a target allows for its being a long sum.
+    problem = tilting.pose(x, means, weights[rows], 1e-6 if is_single else 1e-13)
+    tilt = tilting.solve(problem)
     if tilt is None:
-        _refuse(x, means, names)
+        _refuse(problem, names)
 
     probs = np.zeros(len(weights))
     probs[rows] = tilt.probs
     weights = weights / weights.max()
     kl = simplex.kl(probs, 0.0, (), weights / weights.sum(), 0.0, ())
-    return MaxEntSolution(probs, tilt.theta, float(kl), tilt.residual)
+    labels = dict(zip([EVENT], labels_of(features), strict=False))
+    return MaxEntSolution(probs, tilt.theta, float(kl), tilt.residual, labels)
 
 
 def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:
@@ -122,7 +130,7 @@ def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:
             f"features must have shape (n, k) or (n,), and not be empty, but has {x.shape}"
         )
     names = labels_of(features)[1] if len(labels_of(features)) == 2 else None
-    means = np.atleast_1d(as_named(targets, "targets", names))
+    means = np.atleast_1d(as_named(targets, "targets", names, {}))
     k = x.size // len(x)
     if k > _MAX_FEATURES:
         raise ValueError(f"features may have up to {_MAX_FEATURES} columns, not {k}")
@@ -136,8 +144,8 @@ def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:
     return x.reshape(len(x), k), means, range(k) if names is None else list(names)
 
 
-def _refuse(x: Array, means: Array, names: Labels) -> NoReturn:
-    columns = tilting.clashing_columns(x, means)
+def _refuse(problem: tilting.Problem, names: Labels) -> NoReturn:
+    x, means, columns = problem.x, problem.targets, tilting.clashing_columns(problem)
     clashing: list[Hashable] = [names[column] for column in columns]
     if len(columns) == 1:
         values, target = x[:, columns[0]], means[columns[0]]
