@@ -58,6 +58,7 @@ VALUE_ERRORS = {
         gamma, [[1, 0.1], [2, 0.1], [3, 0.1]]
     ),
     r"Beta\(\) has no maximum": lambda: ig.fit(ig.Beta(), [0.1] * 3),
+    r"beyond the range of float64": lambda: ig.fit(ig.Normal(), [1e-160, 3e-160]),
     r"subspace": lambda: ig.fit(plane, np.outer([0.1, 0.7, 1.3, 2.9], [1, 0.3])),
     r"on the boundary": lambda: ig.fit(three, [0, 0, 1]).sd,
     r"weights\[0\] must be .*not negative": lambda: ig.fit(gamma, [1, 2], weights=[-1, 1]),

@@ -65,7 +65,9 @@ class Normal(SpreadModel):
         return state[0], state[1] ** 2
 
     def _from_summary(self, summary: Summary) -> State:
-        return summary[0], np.sqrt(summary[1])
+        mean, variance = summary
+        has_all_digits = variance >= np.finfo(float).smallest_normal
+        return mean, np.sqrt(np.where(has_all_digits, variance, np.nan))
 
     def _deviation(self, x: Array, mean: Array) -> Array:
         return (x - mean) ** 2
