@@ -2,17 +2,19 @@
 PYTHON ?= python3
 
 extras_test := [test]
+extras_test-geomstats := [test,geomstats]
 extras_lint := [lint]
 extras_bench := [bench,geomstats]
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-geomstats lint bench clean
 .PRECIOUS: .venvs/%/ready
 
 demo: .venvs/demo/ready
 	.venvs/demo/bin/python gallery/quickstart.py
 
-test: .venvs/test/ready
-	.venvs/test/bin/python -m pytest
+# The geomstats extra holds NumPy back, so the tests run with it and without.
+test test-geomstats: %: .venvs/%/ready
+	.venvs/$@/bin/python -m pytest
 
 lint: .venvs/lint/ready
 	.venvs/lint/bin/ruff check .
