@@ -107,7 +107,7 @@ def maxent(
     rows = np.flatnonzero(weights)
     x = x if len(rows) == len(x) else x[rows]
 
-    is_single = np.float32 in (getattr(targets, "dtype", None), getattr(features, "dtype", None))
+    is_single = getattr(targets, "dtype", None) == np.float32
     # The precision of a target allows for its being a long sum.
     problem = tilting.pose(x, means, weights[rows], 1e-6 if is_single else 1e-13)
     tilt = tilting.solve(problem)
