@@ -9,6 +9,7 @@ import numpy as np
 from infogeo.core.inputs import require
 from infogeo.core.labels import AxisLabels, as_aligned
 from infogeo.numerics import Array, Shape
+from infogeo.numerics.simplex import complement
 
 # Sums and symmetry hold only to this in input that was once float32.
 _SINGLE_ROUNDING = 2e-6
@@ -119,8 +120,7 @@ class Simplex(Domain):
         return np.arange(self.size - 1)
 
     def unflatten(self, coords: Array) -> Array:
-        last = 1 - coords.sum(axis=-1, keepdims=True)
-        return np.concatenate([coords, np.where(last < -_DOUBLE_ROUNDING, last, last.clip(0))], -1)
+        return np.concatenate([coords, complement(coords)[0][..., None]], axis=-1)
 
 
 @dataclass(frozen=True)

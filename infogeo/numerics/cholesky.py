@@ -10,12 +10,6 @@ from infogeo.numerics.floats import two_sum
 
 
 @inlined
-def subtract_multiple(target: Array, factor: float, source: Array) -> None:
-    for j in range(len(target)):
-        target[j] = fma(-factor, source[j], target[j])
-
-
-@inlined
 def _subtract_product(
     high: Array, low: Array, a: float, a_low: float, b: Array, b_low: Array
 ) -> None:

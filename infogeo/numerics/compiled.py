@@ -117,7 +117,7 @@ def _run(loop: Callable[..., None], arrays: list[Array], batch: Shape, cores: li
     def run_on(parts: Sequence[Array], rows: int) -> None:
         loop(*[a.ravel().reshape(rows, *core) for a, core in zip(parts, cores, strict=True)])
 
-    rows, most_rows = math.prod(batch), max(1, _BLOCK_SIZE // max(map(math.prod, cores)))
+    rows, most_rows = math.prod(batch), max(1, _BLOCK_SIZE // max(1, *map(math.prod, cores)))
     if rows <= most_rows:
         run_on(arrays, rows)
         return

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from infogeo.numerics import Array
 from infogeo.numerics.compiled import inlined
 
 _SMALLEST_NORMAL = 2.0**-1022
@@ -15,6 +16,14 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
+
+
+@inlined
+def argmax(values: Array) -> int:
+    top = 0
+    for j in range(1, len(values)):
+        top = j if values[j] > values[top] else top
+    return top
 
 
 @inlined

@@ -11,17 +11,9 @@ import numpy as np
 
 from infogeo.numerics import Array, loggamma
 from infogeo.numerics.compiled import elementwise, fill, inlined, kernel
-from infogeo.numerics.floats import two_sum
+from infogeo.numerics.floats import argmax, two_sum
 from infogeo.numerics.loggamma import curvature, curvature_drop, curvature_rate, slope_rise
 from infogeo.numerics.logs import log_ratio, scaled_deviance
-
-
-@inlined
-def _top(values: Array) -> int:
-    top = 0
-    for j in range(1, len(values)):
-        top = j if values[j] > values[top] else top
-    return top
 
 
 @inlined
@@ -46,7 +38,7 @@ def inverse_trigamma(x: float) -> float:
 
 @inlined
 def _surplus(alpha: Array) -> float:
-    top = _top(alpha)
+    top = argmax(alpha)
     largest, rest = alpha[top], _rest(alpha, top)
     total = largest + rest
     if rest > 1:  # x − 1/trigamma(x) lies in (0, ½), and the x sum to A
@@ -121,7 +113,7 @@ def bregman(a: Array, b: Array, out: Array) -> None:
         for j in range(k):
             value += terms[i, j]
         if out[i] > 64 * value:
-            top = _top(a[i])
+            top = argmax(a[i])
             value = _rest(terms[i], top) + _top_less_total(a[i], b[i], top)
             value += scaled_deviance(
                 b[i, top], a[i, top], totals[1, i], totals[0, i], wide[2, i, 0]
@@ -137,7 +129,7 @@ def _rough_inverse_digamma(y: float) -> float:
 @inlined
 def _newton_step(alpha: Array, eta: Array, slack: float, step: Array) -> float:
     """Fill `step` with Newton's relative step towards ∇ψ(α) = η, and give its largest entry."""
-    top = _top(alpha)
+    top = argmax(alpha)
     rest = _rest(alpha, top)
     total = alpha[top] + rest
     # For large shapes, the size of α rests on digits of Σ exp η that rounding has taken from the
@@ -209,9 +201,7 @@ def kinetic(x: Array, v: Array, energy: Array, force: Array, momentum: Array) ->
     fill(stiffness, curvature, (shapes,))
     fill(rate, curvature_rate, (shapes,))
     for i in range(rows):
-        top = 0
-        for j in range(1, k):
-            top = j if x[i, j] > x[i, top] else top
+        top = argmax(x[i])
         inverse_total, rest, lag = 1 / shapes[i, k], 0.0, 0.0
         for j in range(k):
             rest += 0.0 if j == top else shapes[i, j] * inverse_total

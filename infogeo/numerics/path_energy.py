@@ -232,7 +232,6 @@ def _step(
                             square += paths[p, e, mode, i] * metric * paths[p, e, mode, j]
                     rough += _WEIGHTS[node] * _SLOPES[node, mode] * _SLOPES[node, mode] * square / 2
             roughness[p, e] = rough / widths[p, e]
-        trust, fall = 1.0, np.nan
         for trust, ridge in _DAMPINGS:
             fall = _factorise(
                 force[p], momentum[p], widths[p], trust, ridge * energy, systems, block

@@ -11,7 +11,7 @@ import numpy as np
 
 from infogeo.numerics import Array
 from infogeo.numerics.compiled import fill, inlined, kernel
-from infogeo.numerics.floats import two_sum
+from infogeo.numerics.floats import argmax, two_sum
 from infogeo.numerics.logs import deviance
 
 # Below this a probability may have lost digits that its logit still has.
@@ -39,17 +39,9 @@ def _has_logits(logits: Array, row: int) -> bool:
 
 
 @inlined
-def _top(values: Array, row: int) -> int:
-    top = 0
-    for j in range(1, values.shape[1]):
-        top = j if values[row, j] > values[row, top] else top
-    return top
-
-
-@inlined
 def _logit_differences(p: Vectors, q: Vectors, i: int, out: Array) -> None:
     """Fill `out` with q − p in row i: tilt p about its largest entry, then normalise."""
-    top = _top(p[0], i)
+    top = argmax(p[0][i])
     top_step, top_error = two_sum(q[2][i, top], -p[2][i, top])
     excess = 0.0
     for j in range(len(out)):
@@ -107,7 +99,7 @@ def kl(
         top = -1
         for j in range(p.shape[1]):
             if q[i, j] < UNDERFLOW and p[i, j] > 1e3 * q[i, j]:
-                top = _top(q, i) if top < 0 else top
+                top = argmax(q[i]) if top < 0 else top
                 log_q = q_logits[i, j] - q_logits[i, top] + math.log(q[i, top])
                 terms[i, j] = p[i, j] * (math.log(p[i, j]) - log_q - 1) + q[i, j]
         if top >= 0:

@@ -30,6 +30,10 @@ class Problem(NamedTuple):
     # A target may be out of reach by its own rounding, and, if it is near zero, by a floor.
     slack: Array
     floor: Array
+    # For each column: its range, and its mean distance from the target.
+    lowest: Array
+    highest: Array
+    spread: Array
 
     @property
     def lenient(self) -> Rounding:
@@ -40,9 +44,9 @@ class Problem(NamedTuple):
         return Rounding(self.slack + self.floor, _TOLERANCE)
 
     def part(self, rows: Array, columns: Array) -> "Problem":
-        x, targets, log_reference, slack, floor = self
-        x = x[np.ix_(rows, columns)]
-        return Problem(x, targets[columns], log_reference[rows], slack[columns], floor[columns])
+        x, targets = self.x[np.ix_(rows, columns)], self.targets[columns]
+        allowances = self.slack[columns], self.floor[columns]
+        return Problem(x, targets, self.log_reference[rows], *allowances, *column_sizes(x, targets))
 
 
 class Tilt(NamedTuple):
@@ -57,16 +61,16 @@ class _RoundingError(Exception):
 
 def pose(x: Array, targets: Array, weights: Array, precision: float) -> Problem:
     """Take finite rows (n, k), positive weights, and the relative precision of the targets."""
-    _, _, spread = column_sizes(x, targets)
-    return Problem(x, targets, np.log(weights), precision * abs(targets), 1e-14 * spread)
+    lowest, highest, spread = column_sizes(x, targets)
+    slack, floor = precision * abs(targets), 1e-14 * spread
+    return Problem(x, targets, np.log(weights), slack, floor, lowest, highest, spread)
 
 
 def solve(problem: Problem) -> Tilt | None:
     """Find the tilt. None means that there is none."""
-    x, targets, log_reference, slack, floor = problem
+    x, targets, log_reference, slack, floor, lowest, highest, spread = problem
     if not len(targets):
         return Tilt(_softmax(log_reference)[0], targets, targets)
-    lowest, highest, spread = column_sizes(x, targets)
     # Each column alone first. A target at the end of its range leaves only the rows that are there.
     nearest = targets.clip(lowest, highest)
     if (abs(targets - nearest) > slack + floor).any():
@@ -80,7 +84,7 @@ def solve(problem: Problem) -> Tilt | None:
     # the floor comes only once rounding is known to be the obstacle.
     for rounding in (strict, problem.lenient, problem.loosest):
         try:
-            return _newton(problem, Frame(x, targets, spread, rounding), spread)
+            return _newton(problem, Frame(x, targets, spread, rounding))
         except _RoundingError:
             continue
         except FloatingPointError:
@@ -102,7 +106,7 @@ def _solve_on(problem: Problem, rows: Array, columns: Array) -> Tilt | None:
     return Tilt(probs, theta, weighted_sizes(problem.x, problem.targets, probs)[0])
 
 
-def _newton(problem: Problem, frame: Frame, spread: Array) -> Tilt | None:
+def _newton(problem: Problem, frame: Frame) -> Tilt | None:
     """Raise FloatingPointError if the steps run out or stop making sense."""
     x, targets, log_reference, *_ = problem
     is_strict = frame.rounding.share == _ROUNDING
@@ -132,7 +136,7 @@ def _newton(problem: Problem, frame: Frame, spread: Array) -> Tilt | None:
 
         # p·(1 + change) meets the targets exactly, so if it is positive they are interior.
         if decrement < _NEARLY_CONVERGED and (lowest < -0.5 or explained.any()):
-            for face in _faces(problem, spread, theta, np.where(change > -0.1, probs, 0)):
+            for face in _faces(problem, theta, np.where(change > -0.1, probs, 0)):
                 every_column = np.full(len(targets), True)
                 if probs[~face].sum() < 1e-6 and (tilt := _solve_on(problem, face, every_column)):
                     return tilt
@@ -187,7 +191,7 @@ def _softmax(logits: Array) -> tuple[Array, float]:
     return weights, top + np.log(total)
 
 
-def _faces(problem: Problem, spread: Array, theta: Array, probs: Array) -> Iterator[Array]:
+def _faces(problem: Problem, theta: Array, probs: Array) -> Iterator[Array]:
     """Find the rows on a face of their hull that holds the target, if it is on the boundary.
 
     The rows that kept their weight span the face, and θ has run off along its normal. Where no row
@@ -196,7 +200,7 @@ def _faces(problem: Problem, spread: Array, theta: Array, probs: Array) -> Itera
     for threshold in (1e-3, 1e-7, 1e-12):
         heavy = problem.x[probs > threshold * probs.max()]
         # Flat means flat on the scale of these rows, however far off the others lie.
-        size = np.maximum(column_sizes(heavy, problem.targets)[2], 1e-12 * spread)
+        size = np.maximum(column_sizes(heavy, problem.targets)[2], 1e-12 * problem.spread)
         frame = Frame(heavy, problem.targets, size, problem.lenient)
         axes, noise_shares = frame.principal_axes(np.full(len(heavy), 1 / len(heavy)))
         normals = (frame.axes @ axes)[:, noise_shares > 0.1]

@@ -53,8 +53,16 @@ def geodesics(
     >>> ig.plot.geodesics(gamma(shape=2, rate=4), gamma(shape=9, rate=1)).get_xlabel()
     'shape'
     """
-    curves = _curves(p, q)
-    names = p.model.names
+    return _draw_curves(_curves(p, q), ax, coordinates, labels)
+
+
+def _draw_curves(
+    curves: list[Geodesic],
+    ax: Axes | None,
+    coordinates: Sequence[str] | None,
+    labels: Sequence[str],
+) -> Axes:
+    names = curves[0].start.model.names
     if coordinates is None:
         coordinates = names[:2] if len(names) > 1 else ("t", *names)
     if isinstance(coordinates, str) or len(coordinates) != 2:
@@ -163,7 +171,7 @@ def compare_geodesics(
     figure, axes = plt.subplot_mosaic(
         [["manifold", kind] for kind in _STYLES], figsize=(11, 6.5), layout="constrained"
     )
-    geodesics(p, q, ax=axes["manifold"], labels=labels)
+    _draw_curves(curves, axes["manifold"], None, labels)
     title = f"{type(p.model).__name__} manifold: Fisher–Rao distance {distance(p, q):.4g}"
     axes["manifold"].set_title(title, fontsize="medium")
 

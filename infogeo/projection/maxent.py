@@ -145,13 +145,11 @@ def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:
 
 
 def _refuse(problem: tilting.Problem, names: Labels) -> NoReturn:
-    x, means, columns = problem.x, problem.targets, tilting.clashing_columns(problem)
+    means, columns = problem.targets, tilting.clashing_columns(problem)
     clashing: list[Hashable] = [names[column] for column in columns]
     if len(columns) == 1:
-        values, target = x[:, columns[0]], means[columns[0]]
-        end, limit = (
-            ("largest", values.max()) if target > values.max() else ("smallest", values.min())
-        )
+        lowest, highest, target = (a[columns[0]] for a in (problem.lowest, problem.highest, means))
+        end, limit = ("largest", highest) if target > highest else ("smallest", lowest)
         fault = (
             f"feature {clashing[0]!r} a mean of {target:.15g}: the {end} possible is {limit:.15g}"
         )
