@@ -1,14 +1,14 @@
 """What all exponential families share."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core.model import Model
-from infogeo.core.point import Point, State, check_point, defined
+from infogeo.core.point import Point, State, defined
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import average, blend
 
@@ -85,11 +85,23 @@ class ExponentialModel(Model):
         >>> print(poisson.log_partition(poisson(rate=3)))
         3.0
         """
-        check_point(p, "p")
-        if p.model != self:
-            raise ValueError(f"p must belong to {self}, but it is in {p.model}")
+        return self._potential(p, self._log_partition, "log_partition")
+
+    def dual_potential(self, p: Point) -> Array:
+        """Give φ(η) = θ·η − ψ(θ) = E log(p/g) at a point of this model. Its gradient is θ.
+
+        Examples
+        --------
+        >>> poisson = ig.Poisson()
+        >>> print(poisson.dual_potential(poisson.from_eta([1])))
+        -1.0
+        """
+        return self._potential(p, self._dual_potential, "dual_potential")
+
+    def _potential(self, p: Point, hook: Callable[[State], Array], name: str) -> Array:
+        self._check_member(p, "p")
         with np.errstate(all="ignore"):
-            return defined(np.array(self._log_partition(p._state)), "log_partition")
+            return defined(np.array(hook(p._state)), name)
 
     # What a family must give.
 
@@ -105,6 +117,10 @@ class ExponentialModel(Model):
 
     def _log_base(self, x: Array) -> Array:
         return np.zeros(self.support.batch_shape(x))
+
+    def _mean_log_base(self, state: State) -> Array | float:
+        """Give E log g(x), where log g is affine in S."""
+        return 0.0
 
     @abstractmethod
     def _log_partition(self, state: State) -> Array: ...
@@ -139,6 +155,40 @@ class ExponentialModel(Model):
         if chart == "params":
             return super()._from_coords(coords, chart)
         return self._from_theta(coords) if chart == "theta" else self._from_eta(coords)
+
+    def _dual_potential(self, state: State) -> Array:
+        if self._base_is_affine:
+            return 0 - self._entropy(state) - self._mean_log_base(state)
+        return np.vecdot(self._theta(state), self._eta(state)) - self._log_partition(state)
+
+    def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
+        """Give order·KL(r, p) + (1 − order)·KL(r, q), at the e-geodesic's r ∝ p^order q^(1−order).
+
+        That is the Jensen gap of ψ without its cancellation. It is stationary in r, so the
+        rounding of r shows only where p and q nearly coincide.
+        """
+        r = self._e_geodesic(q, p, order)
+        exists = self._is_valid(r)
+        r = r if exists.all() else self._choose(exists, r, p)
+        to_p, to_q = self._kl(r, p), self._kl(r, q)
+        value = np.array(order * to_p + (1 - order) * to_q)
+        close = exists & (np.maximum(to_p, to_q) < 1e-4)
+        if close.any():
+            p, q, r = (self._take(state, value.shape, close) for state in (p, q, r))
+            t, to_p, to_q = (np.broadcast_to(a, value.shape)[close] for a in (order, to_p, to_q))
+            forth, back = self._kl(p, q), self._kl(q, p)
+            # A cubic in the order is fixed by its slopes at 0 and 1. The three asymmetries of KL
+            # tell the quartic term, and a disagreement beyond that is the rounding of r.
+            cubic = t * (1 - t) * (t * forth + (1 - t) * back)
+            early, late = _asymmetry(to_q, self._kl(q, r)), _asymmetry(self._kl(p, r), to_p)
+            quartic = abs((1 - t) * early - t * late)
+            quartic += 3 * abs(t * (1 - t)) * _asymmetry(forth, back) ** 2
+            is_rounded = (quartic < 1e-6) & (abs(value[close] - cubic) >= 4 * quartic * abs(cubic))
+            value[close] = np.where(is_rounded, cubic, value[close])
+        # Beyond the ends r may leave the domain. Between them it can only overflow.
+        diverges = (order < 0) | (order > 1)
+        value = np.where(exists, value, np.nan)
+        return np.where(np.isnan(value) & diverges, -np.inf, value)
 
     # F in one of θ and η is F⁻¹ in the other, so neither is ever inverted.
 
@@ -185,3 +235,7 @@ class ExponentialModel(Model):
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
         """Summarise the observations along the first axis."""
         return self._pool((self._statistic(x),), shares)
+
+
+def _asymmetry(a: Array, b: Array) -> Array:
+    return np.where(a == b, 0, (a - b) / (a + b))

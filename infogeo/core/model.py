@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from functools import cached_property
+from types import ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from infogeo.core import inputs
 from infogeo.core.domains import Domain
 from infogeo.core.labels import AxisLabels, as_named
-from infogeo.core.point import Point, State
+from infogeo.core.point import Point, State, check_point
 from infogeo.numerics import Array, Shape
 
 
@@ -127,6 +128,11 @@ class Model(ABC):
         inputs.require(self._is_valid(state), coords, name, rule)
         return Point(self, state, coords.shape[:-1], labels)
 
+    def _check_member(self, p: Point, name: str) -> None:
+        check_point(p, name)
+        if p.model != self:
+            raise ValueError(f"{name} must belong to {self}, but it is in {p.model}")
+
     # Everything below is for models to fill in and for the library to call. A state is the tuple
     # of arrays that a point stores. Hooks take arrays whose batch axes broadcast; they check
     # nothing, and answer a value outside the domain with a state that is not valid. A hook whose
@@ -142,6 +148,18 @@ class Model(ABC):
 
     def _params(self, state: State) -> tuple[Array, ...]:
         return state
+
+    def _batch_shape(self, state: State) -> Shape:
+        pairs = zip(state, self._state_ndims, strict=True)
+        return np.broadcast_shapes(*(array.shape[: array.ndim - ndim] for array, ndim in pairs))
+
+    def _take(self, state: State, shape: Shape, index: Any) -> State:
+        """Index the batch axes of a state, once they are broadcast to `shape`."""
+        return tuple(array[index] for array in Point(self, state, shape)._state)
+
+    def _choose(self, holds: Array, state: State, otherwise: State) -> State:
+        parts = zip(state, otherwise, self._state_ndims, strict=True)
+        return tuple(np.where(holds.reshape(holds.shape + (1,) * n), a, b) for a, b, n in parts)
 
     def _further_checks(self, state: State) -> dict[str, Array]:
         """Tell where each parameter is sound, for faults that show only once it is stored."""
@@ -193,6 +211,17 @@ class Model(ABC):
 
     @abstractmethod
     def _kl(self, p: State, q: State) -> Array: ...
+
+    def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
+        """Give −log ∫ p^order q^(1 − order), for any order but 0 and 1. It may be ±inf."""
+        raise NotImplementedError
+
+    def _jensen_shannon(self, p: State, q: State) -> Array:
+        raise NotImplementedError
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        """Give the frozen distribution of `stats`, which is scipy.stats."""
+        raise ValueError(f"SciPy has no distribution that matches {self}")
 
     def _score_in(self, state: State, x: Array, chart: str) -> Array:
         return self._score(state, x)

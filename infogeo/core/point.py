@@ -157,6 +157,22 @@ class Point:
         shape = (inputs.as_count(n, "n", 0), *self.batch_shape)
         return self.model._sample(self._state, shape, np.random.default_rng(rng))
 
+    def to_scipy(self) -> Any:
+        """Give the same distribution as a frozen one of `scipy.stats`.
+
+        A batch needs observations that are numbers, since SciPy has no other batches.
+
+        Examples
+        --------
+        >>> print(ig.Gamma()(shape=3, rate=2).to_scipy().mean())
+        1.5
+        """
+        from scipy import stats
+
+        if self.batch_shape and self.model.support.shape:
+            raise ValueError(f"SciPy has no batches of {self.model}; convert each point alone")
+        return self.model._to_scipy(stats, *(np.array(v)[()] for v in self.params.values()))
+
     def _observations(self, x: ArrayLike) -> Array:
         x = self.model.support.convert(x, "x", dict(self._labels))
         shapes = {"x": self.model.support.batch_shape(x, "x"), "the point": self.batch_shape}

@@ -1,5 +1,8 @@
 """Bernoulli distributions: Categorical(2), with success as the first category."""
 
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 
 from infogeo.core.domains import UNIT, Interval
@@ -34,3 +37,6 @@ class Bernoulli(CategoricalModel):
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
         return 1 - super()._sample(state, shape, rng)
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.bernoulli(*params)

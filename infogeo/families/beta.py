@@ -1,5 +1,8 @@
 """Beta distributions: Dirichlet(2), observed through its first share."""
 
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 
 from infogeo.core.domains import POSITIVE, UNIT
@@ -42,3 +45,6 @@ class Beta(DirichletModel):
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
         a, b = self._params(state)
         return rng.beta(a, b, shape)
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.beta(*params)

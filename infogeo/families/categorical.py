@@ -1,6 +1,8 @@
 """Categorical distributions."""
 
 import math
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -158,6 +160,11 @@ class Categorical(CategoricalModel):
     @property
     def support(self) -> Domain:
         return Interval(0, self.k - 1, closed=True, integer=True)
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        if params[0].ndim > 1:
+            raise ValueError(f"SciPy has no batches of {self}; convert each point alone")
+        return stats.rv_discrete(values=(range(self.k), params[0]))()
 
     def _store(self, *params: Array) -> State:
         return _from_probs(params[0])

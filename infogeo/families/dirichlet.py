@@ -1,5 +1,8 @@
 """Dirichlet distributions."""
 
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 
 from infogeo.core.domains import Domain, Interval, Simplex
@@ -31,6 +34,9 @@ class DirichletModel(SpreadModel):
 
     def _log_base(self, x: Array) -> Array:
         return -self._statistic(x).sum(axis=-1)
+
+    def _mean_log_base(self, state: State) -> Array:
+        return -self._eta(state).sum(axis=-1)
 
     def _log_partition(self, state: State) -> Array:
         alpha = state[0]
@@ -151,6 +157,9 @@ class Dirichlet(DirichletModel):
     @property
     def support(self) -> Domain:
         return Simplex(self.k)
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.dirichlet(*params)
 
 
 def _log_mean(alpha: Array) -> Array:

@@ -1,5 +1,8 @@
 """Exponential distributions."""
 
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 
 from infogeo.core.domains import NON_NEGATIVE, POSITIVE
@@ -66,6 +69,9 @@ class Exponential(ExponentialModel):
 
     def _inverse_fisher(self, state: State) -> Array:
         return matrix((state[0] ** 2,))
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.expon(scale=1 / params[0])
 
     def _kl(self, p: State, q: State) -> Array:
         return ratio_gap(*q, *p)

@@ -1,6 +1,8 @@
 """Gamma distributions."""
 
 import math
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +46,9 @@ class Gamma(SpreadModel):
 
     def _log_base(self, x: Array) -> Array:
         return -np.log(x)
+
+    def _mean_log_base(self, state: State) -> Array:
+        return -self._eta(state)[..., 0]
 
     def _log_partition(self, state: State) -> Array:
         return h(state[0]) + state[0] * (_log_mean(state) - 1)
@@ -99,6 +104,9 @@ class Gamma(SpreadModel):
         return matrix(
             (scale * shape, scale * rate), (scale * rate, (scale + 1) * rate / shape * rate)
         )
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.gamma(params[0], scale=1 / params[1])
 
     def _kl(self, p: State, q: State) -> Array:
         return _kl(*p, *q)

@@ -1,5 +1,8 @@
 """Multivariate normal distributions."""
 
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 
 from infogeo.core.domains import Domain, Interval, Symmetric
@@ -165,6 +168,9 @@ class MultivariateNormal(SpreadModel):
         products = m[..., i, k] * m[..., j, l] + m[..., i, l] * m[..., j, k]
         out[..., self.d :, self.d :] = outer(weights, weights) * products
         return out
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.multivariate_normal(*params)
 
     def _kl(self, p: State, q: State) -> Array:
         return _kl(p[0], *p[2:], q[0], *q[2:])

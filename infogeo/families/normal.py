@@ -1,6 +1,8 @@
 """Normal distributions on the line."""
 
 import math
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, half_plane
 from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise
-from infogeo.numerics.logs import ratio_gap
+from infogeo.numerics.logs import log_gap, ratio_gap
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -96,8 +98,14 @@ class Normal(SpreadModel):
         variance = state[1] ** 2
         return matrix((variance, 0), (0, variance / 2))
 
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.norm(*params)
+
     def _kl(self, p: State, q: State) -> Array:
         return _kl(*p, *q)
+
+    def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
+        return _bhattacharyya(*p, *q, order)
 
     def _distance(self, p: State, q: State) -> Array:
         return _distance(*p, *q)
@@ -110,6 +118,21 @@ class Normal(SpreadModel):
 def _kl(mean_p: float, sd_p: float, mean_q: float, sd_q: float) -> float:
     shift, stretch = (mean_p - mean_q) / sd_q, (sd_p - sd_q) / sd_q
     return shift * shift / 2 + stretch * stretch / 2 + ratio_gap(sd_p, sd_q)
+
+
+@elementwise
+def _bhattacharyya(mean_p: float, sd_p: float, mean_q: float, sd_q: float, order: float) -> float:
+    """Work against the variance (1 − order)·sd_p² + order·sd_q², in units of the larger sd."""
+    unit = max(sd_p, sd_q)
+    a, b = sd_p / unit, sd_q / unit
+    variance, rise = (1 - order) * a * a + order * b * b, (sd_q - sd_p) / unit * (a + b)
+    sd = math.sqrt(variance)
+    to_p, to_q = -order * rise / (a + sd), (1 - order) * rise / (b + sd)
+    gap_p = to_p * to_p / (2 * variance) + log_gap(sd_p, sd * unit, to_p * unit)
+    gap_q = to_q * to_q / (2 * variance) + log_gap(sd_q, sd * unit, to_q * unit)
+    shift = (mean_p - mean_q) / (sd * unit)
+    value = (1 - order) * gap_p + order * gap_q + order * (1 - order) * shift * shift / 2
+    return value if variance > 0 else -np.inf
 
 
 @elementwise

@@ -1,6 +1,8 @@
 """Poisson distributions."""
 
 import math
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -69,6 +71,9 @@ class Poisson(ExponentialModel):
 
     def _inverse_fisher(self, state: State) -> Array:
         return matrix((state[0],))
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.poisson(*params)
 
     def _kl(self, p: State, q: State) -> Array:
         return _kl(*p, *q)
