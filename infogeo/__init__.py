@@ -16,7 +16,17 @@ from infogeo.families.gamma import Gamma
 from infogeo.families.multivariate_normal import MultivariateNormal
 from infogeo.families.normal import Normal
 from infogeo.families.poisson import Poisson
-from infogeo.geometry.divergences import kl
+from infogeo.geometry.divergences import (
+    alpha_divergence,
+    bhattacharyya,
+    chernoff,
+    cross_entropy,
+    hellinger,
+    jensen_shannon,
+    kl,
+    renyi,
+    symmetric_kl,
+)
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.geometry.metric import fisher
 from infogeo.numerics.threads import limit_threads
@@ -43,14 +53,22 @@ __all__ = [
     "Normal",
     "Point",
     "Poisson",
+    "alpha_divergence",
+    "bhattacharyya",
+    "chernoff",
+    "cross_entropy",
     "distance",
     "fisher",
     "fit",
     "geodesic",
+    "hellinger",
+    "jensen_shannon",
     "kl",
     "limit_threads",
     "maxent",
+    "renyi",
     "stack",
+    "symmetric_kl",
 ]
 
 

@@ -1,7 +1,7 @@
 """The sets in which parameters and observations live."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,8 @@ class Interval(Domain):
     closed: bool = False
     integer: bool = False
     shape: Shape = ()
+    # Where a density on it may jump or have a narrow peak.
+    breaks: tuple[float, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def rule(self) -> str:

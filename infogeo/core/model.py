@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo.core import inputs
+from infogeo.core import expectation, inputs
+from infogeo.core.crossing import Crossing
 from infogeo.core.domains import Domain
 from infogeo.core.labels import AxisLabels, as_named
 from infogeo.core.point import Point, State, check_point
@@ -78,8 +79,12 @@ class Model(ABC):
     def __hash__(self) -> int:
         return hash((type(self), self._settings))
 
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(map(repr, self._settings))})"
+        return f"{self._name}({', '.join(map(repr, self._settings))})"
 
     def __call__(self, *args: ArrayLike, **kwargs: ArrayLike) -> Point:
         """Make the point, or the batch of points, that has these parameters."""
@@ -195,29 +200,43 @@ class Model(ABC):
         """Draw an array of shape (*shape, *event), where `shape` ends with the batch shape."""
 
     @abstractmethod
-    def _entropy(self, state: State) -> Array: ...
-
-    @abstractmethod
     def _score(self, state: State, x: Array) -> Array:
         """Differentiate log p(x) in the "params" chart."""
 
-    @abstractmethod
+    def _log_density(self, state: State, x: Array) -> Array:
+        inside = self._logpdf(state, self.support.tidy(x))
+        return np.where(self.support.contains(x), inside, -np.inf)
+
+    # The general routes, by quadrature. A model overrides those that it has a closed form for.
+
+    def _entropy(self, state: State) -> Array:
+        return expectation.entropy(self, state)
+
     def _fisher(self, state: State) -> Array:
         """Give F in the "params" chart."""
+        return expectation.fisher(self, state)
 
-    @abstractmethod
     def _inverse_fisher(self, state: State) -> Array:
         """Give F⁻¹ in the "params" chart, where F is often too ill-conditioned to invert."""
+        return np.linalg.inv(self._fisher(state))
 
-    @abstractmethod
-    def _kl(self, p: State, q: State) -> Array: ...
+    def _kl(self, p: State, q: State) -> Array:
+        return Crossing(self, self)._kl(p, q)
 
     def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
         """Give −log ∫ p^order q^(1 − order), for any order but 0 and 1. It may be ±inf."""
-        raise NotImplementedError
+        return Crossing(self, self)._bhattacharyya(p, q, order)
 
     def _jensen_shannon(self, p: State, q: State) -> Array:
-        raise NotImplementedError
+        return Crossing(self, self)._jensen_shannon(p, q)
+
+    def _log_ratio(self, p: State, q: State, x: Array) -> Array | None:
+        """Give log q(x)/p(x) with all its digits, if the model can, where it is small."""
+        return None
+
+    def _ambient(self, state: State) -> tuple["Model", State]:
+        """Give the same distributions as points of the largest model that holds this one."""
+        return self, state
 
     def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
         """Give the frozen distribution of `stats`, which is scipy.stats."""

@@ -101,10 +101,8 @@ class Point:
         """
         x = self._observations(x)
         inputs.require(~np.isnan(x), x, "x", "a number")
-        support = self.model.support
         with np.errstate(all="ignore"):
-            inside = self.model._logpdf(self._state, support.tidy(x))
-            return defined(np.where(support.contains(x), inside, -np.inf), "logpdf")
+            return defined(self.model._log_density(self._state, x), "logpdf")
 
     def pdf(self, x: ArrayLike) -> Array:
         """Give p(x): the exponential of `logpdf`.
@@ -155,7 +153,8 @@ class Point:
         (10, 2, 3)
         """
         shape = (inputs.as_count(n, "n", 0), *self.batch_shape)
-        return self.model._sample(self._state, shape, np.random.default_rng(rng))
+        with np.errstate(all="ignore"):
+            return self.model._sample(self._state, shape, np.random.default_rng(rng))
 
     def to_scipy(self) -> Any:
         """Give the same distribution as a frozen one of `scipy.stats`.
@@ -236,7 +235,7 @@ class Point:
         return Point, (self.model, self._state, self.batch_shape, self._labels)
 
     def __repr__(self) -> str:
-        opening = f"{type(self.model).__name__}("
+        opening = f"{self.model._name}("
         parts = []
         for name, value in self.params.items():
             text = np.array2string(
@@ -302,9 +301,10 @@ def _check_one_model(p: Point, q: Point, names: tuple[str, str]) -> None:
         )
 
 
-def paired(p: Point, q: Point) -> tuple[Point, Shape]:
+def paired(p: Point, q: Point, across_models: bool = False) -> tuple[Point, Shape]:
     """Check that two points can be compared. Give q in the order of p, and their batch shape."""
-    _check_one_model(p, q, ("p", "q"))
+    if not across_models:
+        _check_one_model(p, q, ("p", "q"))
     if p._labels and q._labels:
         q = q._ordered_by(dict(p._labels), "q")
     if p.batch_shape == q.batch_shape:

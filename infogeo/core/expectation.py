@@ -1,0 +1,122 @@
+"""Expectations over a sample space, and the general routes to entropy and the Fisher matrix."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
+
+import numpy as np
+
+from infogeo.core.domains import Domain, Symmetric
+from infogeo.core.inputs import entry, first_index
+from infogeo.core.point import State
+from infogeo.core.regions import region_of
+from infogeo.errors import ConvergenceError
+from infogeo.numerics import Array, Shape, quadrature
+
+if TYPE_CHECKING:
+    from infogeo.core.model import Model
+
+Rows: TypeAlias = Sequence[Array]
+# As in `quadrature.Integrand`, but of an index into the batch and of observations.
+Ingredients: TypeAlias = Callable[[tuple[Array, ...], Array], Rows]
+Combine: TypeAlias = Callable[[tuple[Array, ...], Array], tuple[Rows, Rows]]
+
+# Rounding in log-densities leaves noise of up to this size in a quantity that is quadratic in
+# their difference.
+NOISE_FLOOR = 1e-18
+
+
+class Integral:
+    """Integrals over one sample space, for each entry of a batch."""
+
+    def __init__(self, space: Domain, shape: Shape, ingredients: Ingredients, combine: Combine):
+        region = region_of(space)
+
+        def index(owners: Array) -> tuple[Array, ...]:
+            # One entry for all the panels saves models from repeating work on their parameters.
+            owners = owners[:1] if (owners == owners[0]).all() else owners
+            return np.unravel_index(owners, shape) if shape else ()
+
+        def at_coordinates(owners: Array, u: Array) -> Array:
+            x, log_jacobian = region.embed(u)
+            rows = [log_jacobian, *ingredients(index(owners), x)]
+            out = np.empty((len(rows), *u.shape[:-1]))
+            for target, row in zip(out, rows, strict=True):
+                target[...] = row
+            return out
+
+        def combined(owners: Array, rows: Array) -> tuple[Rows, Rows]:
+            logs, factors = combine(index(owners), rows[1:])
+            return [log + rows[0] for log in logs], factors
+
+        self._shape, self._count = shape, math.prod(shape)
+        self._problem = quadrature.Integrand(at_coordinates, combined), region.axes, self._count
+        self._embed = region.embed
+
+    def values(self, rows: tuple[int, int], floors: Sequence[Array | float] = (0.0,)) -> Rows:
+        """Give the logarithms of the integrals and the means, of which there are `rows`.
+
+        Each has the batch axes first. It is inf where it diverges, and NaN where it is not found.
+        """
+        found: Rows = [np.empty((count, 0)) for count in rows]
+        if self._count:
+            least = np.array([np.broadcast_to(floor, self._shape).ravel() for floor in floors])
+            found = quadrature.integrate(*self._problem, least)
+        return [np.transpose(a).reshape(*self._shape, n) for a, n in zip(found, rows, strict=True)]
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        u = quadrature.draw(*self._problem, n, rng)
+        return self._embed(u.reshape(n, *self._shape, u.shape[-1]))[0]
+
+
+def taker(model: Model, state: State, shape: Shape) -> Callable[[tuple[Array, ...]], State]:
+    """Make the function that gives the entries of a state at an index into `shape`."""
+    if not model._batch_shape(state):
+        return lambda _: state
+    return lambda index: model._take(state, shape, index)
+
+
+def check_found(log_masses: Array, values: Array, name: str) -> None:
+    """Raise unless every value was found, and every density was seen to integrate to one."""
+    failed = np.isnan(values).any(axis=-1) | ~(abs(log_masses) < 10 * quadrature.TOLERANCE).all(-1)
+    if failed.any():
+        refuse(failed, name)
+
+
+def refuse(failed: Array, name: str) -> NoReturn:
+    raise ConvergenceError(
+        f"quadrature could not find {entry(name, first_index(failed))} to "
+        f"{quadrature.TOLERANCE:g}: a density is too narrow or too noisy for float64, is singular "
+        "or NaN inside its support, or does not integrate to 1"
+    )
+
+
+def entropy(model: Model, state: State) -> Array:
+    shape = model._batch_shape(state)
+    at = taker(model, state, shape)
+    logs, means = Integral(
+        model.support,
+        shape,
+        lambda index, x: [model._log_density(at(index), x)],
+        lambda _, rows: ([rows[0]], [-rows[0]]),
+    ).values((1, 1), (0.0, quadrature.TOLERANCE))
+    check_found(logs, means, "entropy")
+    return means[..., 0]
+
+
+def fisher(model: Model, state: State, floor: float = 0.0) -> Array:
+    """Give E[score·scoreᵀ]."""
+    shape, (rows, columns) = model._batch_shape(state), np.triu_indices(model.dim)
+    at = taker(model, state, shape)
+
+    def ingredients(index: tuple[Array, ...], x: Array) -> Rows:
+        return [model._log_density(at(index), x), *np.moveaxis(model._score(at(index), x), -1, 0)]
+
+    integral = Integral(
+        model.support, shape, ingredients, lambda _, g: ([g[0]], g[1 + rows] * g[1 + columns])
+    )
+    logs, means = integral.values((1, len(rows)), (floor,))
+    check_found(logs, means, "fisher")
+    return Symmetric(model.dim).unflatten(means)

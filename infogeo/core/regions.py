@@ -1,0 +1,95 @@
+"""Sample spaces as boxes that quadrature can cover."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from infogeo.core.domains import Domain, Interval, Simplex, Symmetric
+from infogeo.core.supports import Finite, Joined
+from infogeo.numerics import Array
+from infogeo.numerics.arrays import matrix
+from infogeo.numerics.panels import Axis
+from infogeo.numerics.quadrature import MAX_AXES
+
+MAX_TERMS = 2_000_000
+
+
+class Region(NamedTuple):
+    axes: tuple[Axis, ...]
+    # Takes coordinates (..., axes) to observations and the logarithm of the Jacobian.
+    embed: Callable[[Array], tuple[Array, Array | float]]
+
+
+def region_of(domain: Domain) -> Region:
+    region = _region(domain)
+    if region is None or len(region.axes) > MAX_AXES:
+        raise ValueError(
+            f"this has no closed form, and quadrature takes at most {MAX_AXES} dimensions or a "
+            f"finite set of {MAX_TERMS:,} values, but an observation has shape {domain.shape}"
+        )
+    return region
+
+
+def dimension(domain: Domain) -> float:
+    """Give the number of axes that quadrature needs."""
+    region = _region(domain)
+    return np.inf if region is None else len(region.axes)
+
+
+def _region(domain: Domain) -> Region | None:
+    match domain:
+        case Finite():
+            return _listed(len(domain.values), lambda index: (domain.values[index], 0.0))
+        case Interval():
+            axis = Axis(domain.low, domain.high, domain.integer, domain.breaks)
+            count = math.prod(domain.shape)
+            return Region((axis,) * count, lambda u: (u.reshape(u.shape[:-1] + domain.shape), 0.0))
+        case Joined():
+            return _product(domain)
+        case Simplex():
+            return Region((Axis(0, 1),) * (domain.size - 1), _broken_stick)
+        case Symmetric(size=1):
+            return Region((Axis(0, np.inf),), lambda u: (u[..., None], 0.0))
+        case Symmetric(size=2):
+            return Region((Axis(0, np.inf), Axis(0, np.inf), Axis(-1, 1)), _correlated)
+    return None
+
+
+def _listed(count: int, at: Callable[[Array], tuple[Array, Array | float]]) -> Region:
+    axis = Axis(0, count - 1, integer=True, listed=True)
+    return Region((axis,), lambda u: at(u[..., 0].astype(np.intp)))
+
+
+def _product(domain: Joined) -> Region | None:
+    parts = [region for part in domain.parts if (region := _region(part)) is not None]
+    if len(parts) < len(domain.parts):
+        return None
+    axes = tuple(axis for part in parts for axis in part.axes)
+    ends = np.cumsum([len(part.axes) for part in parts])
+
+    def embed(u: Array) -> tuple[Array, Array | float]:
+        pieces = zip(parts, np.split(u, ends[:-1], axis=-1), strict=True)
+        observations, logs = zip(*(part.embed(piece) for part, piece in pieces), strict=True)
+        return domain.join(observations), sum(logs)
+
+    counts = [axis.high - axis.low + 1 if axis.integer else np.inf for axis in axes]
+    if math.prod(counts) > MAX_TERMS:
+        return Region(axes, embed)
+    shape, lows = tuple(map(int, counts)), np.array([axis.low for axis in axes], float)
+    return _listed(
+        math.prod(shape), lambda i: embed(lows + np.stack(np.unravel_index(i, shape), -1))
+    )
+
+
+def _broken_stick(u: Array) -> tuple[Array, Array]:
+    one = np.ones_like(u[..., :1])
+    left = np.concatenate([one, np.cumprod(1 - u, axis=-1)], axis=-1)
+    return left * np.concatenate([u, one], axis=-1), np.log(left[..., :-1]).sum(axis=-1)
+
+
+def _correlated(u: Array) -> tuple[Array, Array]:
+    first, second, correlation = np.moveaxis(u, -1, 0)
+    scale = np.sqrt(first) * np.sqrt(second)
+    return matrix((first, correlation * scale), (correlation * scale, second)), np.log(scale)

@@ -1,0 +1,225 @@
+"""Sample spaces that users describe: finite sets, boxes, and what two spaces share."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from infogeo.core.domains import Domain, Interval
+from infogeo.core.inputs import as_floats, require
+from infogeo.core.labels import EVENT, AxisLabels
+from infogeo.numerics import Array, Shape
+
+
+class Finite(Domain):
+    """A finite set of numbers or vectors. `values` has each once, in an order of its own."""
+
+    rule = "one of the values in the support"
+
+    def __init__(self, values: Array) -> None:
+        self._shape = values.shape[1:]
+        self._keys, first = np.unique(self._keys_of(values), return_index=True)
+        self.values = values[first]
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    def _keys_of(self, values: Array) -> Array:
+        if not self.shape:
+            return values
+        rows = np.ascontiguousarray(self.flatten(values) + 0.0)  # −0 and 0 differ as bytes
+        return rows.view(f"V{rows.itemsize * rows.shape[-1]}")[..., 0]
+
+    def positions(self, values: Array) -> Array:
+        """Give the place in `values` of each member."""
+        return np.searchsorted(self._keys, self._keys_of(values)).clip(max=len(self._keys) - 1)
+
+    def contains(self, values: Array) -> Array:
+        return np.asarray(self._keys[self.positions(values)] == self._keys_of(values))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Finite) and np.array_equal(self.values, other.values)
+
+    def __hash__(self) -> int:
+        return hash(self.values.shape)
+
+
+@dataclass(frozen=True)
+class Joined(Domain):
+    """Vectors that lay one flattened member of each part end to end."""
+
+    parts: tuple[Domain, ...]
+    # Labelled input is matched to these.
+    names: tuple[str, ...] | None = None
+
+    @cached_property
+    def _ends(self) -> Array:
+        return np.cumsum([np.prod(part.shape, dtype=int) for part in self.parts])
+
+    @property
+    def shape(self) -> Shape:
+        return (int(self._ends[-1]),)
+
+    @property
+    def rule(self) -> str:
+        return "in turn: " + "; ".join(part.rule for part in self.parts)
+
+    def split(self, values: Array) -> list[Array]:
+        pieces = zip(self.parts, np.split(values, self._ends[:-1], axis=-1), strict=True)
+        return [piece.reshape(values.shape[:-1] + part.shape) for part, piece in pieces]
+
+    def join(self, pieces: Sequence[Array]) -> Array:
+        rows = zip(self.parts, pieces, np.diff(self._ends, prepend=0), strict=True)
+        return np.concatenate([x.reshape(*part.batch_shape(x), size) for part, x, size in rows], -1)
+
+    def contains(self, values: Array) -> Array:
+        pairs = zip(self.parts, self.split(values), strict=True)
+        return np.all([part.contains(piece) for part, piece in pairs], axis=0)
+
+    def tidy(self, values: Array) -> Array:
+        return self.join([d.tidy(x) for d, x in zip(self.parts, self.split(values), strict=True)])
+
+    def convert(self, value: Any, name: str, labels: AxisLabels) -> Array:
+        if self.names:
+            labels[EVENT] = self.names
+        return super().convert(value, name, labels)
+
+
+def integers(low: float = 0, high: float = np.inf) -> Domain:
+    """Give the integers from `low` to `high`, both included, as a support. Either may be infinite.
+
+    Examples
+    --------
+    >>> zipf = ig.ExponentialFamily(np.log, support=ig.integers(1))
+    >>> print(f"{zipf(theta=-2).pdf(1) * np.pi**2:.9f}")
+    6.000000000
+    """
+    if not (low <= high and low < np.inf and high > -np.inf and np.ceil(low) <= np.floor(high)):
+        raise ValueError(f"there are no integers from low = {low} to high = {high}")
+    return Interval(float(np.ceil(low)), float(np.floor(high)), closed=True, integer=True)
+
+
+def as_support(support: Any) -> Domain:
+    """Read (low, high), a range, a list of those, or an array of values."""
+    if isinstance(support, Domain):
+        return support
+    if isinstance(support, range) and support.step == 1:
+        # A range cannot be endless, so one that passes the last whole float stands for that.
+        low, high = support.start, support.stop - 1
+        return integers(low if low > -(2**53) else -np.inf, high if high < 2**53 else np.inf)
+    if isinstance(support, list | tuple) and support and all(map(_is_side, support)):
+        sides = [as_support(tuple(s) if isinstance(s, list) else s) for s in support]
+        return Joined(tuple(sides))
+    values = as_floats(sorted(support) if isinstance(support, set) else support, "support")
+    if values.shape == (2,) and (isinstance(support, tuple) or np.isinf(values).any()):
+        if not values[0] < values[1]:
+            raise ValueError(f"support must have low < high, but it is {support}")
+        return Interval(float(values[0]), float(values[1]), closed=True)
+    if values.shape == (2,) and isinstance(support, list):
+        raise ValueError(
+            f"support {support} is ambiguous: write {tuple(support)} for the interval, "
+            f"or np.array({support}) for the two values"
+        )
+    return Finite(as_values(values, "support"))
+
+
+def as_values(values: Any, name: str) -> Array:
+    """Convert to finite observations along the first axis."""
+    values = as_floats(values, name)
+    if not values.ndim or not values.size:
+        raise ValueError(f"{name} must list values along its first axis, not be {values!r}")
+    require(np.isfinite(values), values, name, "finite")
+    return values
+
+
+def _is_side(side: Any) -> bool:
+    if isinstance(side, list | tuple):
+        return np.shape(side) == (2,) and side[0] < side[1]
+    return isinstance(side, range | Interval)
+
+
+def sides_of(domain: Domain) -> list[Interval] | None:
+    """Give the interval of each entry, if the domain is a box."""
+    if isinstance(domain, Interval):
+        return [replace(domain, shape=()) if domain.shape else domain] * int(np.prod(domain.shape))
+    if isinstance(domain, Joined):
+        sides = [sides_of(part) for part in domain.parts]
+        return None if None in sides else list(itertools.chain.from_iterable(filter(None, sides)))
+    return None
+
+
+def with_breaks(domain: Domain, x: Array) -> Domain:
+    """Make quadrature look closely at one observation, if the domain is a box."""
+    if (sides := sides_of(domain)) is None:
+        return domain
+    pairs = zip(sides, np.ravel(x).tolist(), strict=True)
+    return _box([replace(side, breaks=(*side.breaks, at)) for side, at in pairs], domain)
+
+
+def _box(sides: list[Interval], like: Domain) -> Domain:
+    return Joined(tuple(sides), getattr(like, "names", None)) if like.shape else sides[0]
+
+
+def union(a: Domain, b: Domain) -> Domain:
+    """Give a domain that holds both, in whose measure both have their densities."""
+    if isinstance(a, Finite) and isinstance(b, Finite) and a.shape == b.shape:
+        return a if a == b else Finite(np.concatenate([a.values, b.values]))
+    pairs = _paired_sides(a, b)
+    if pairs is None:
+        return a
+    sides = []
+    for one, other in pairs:
+        ends = one.low, one.high, other.low, other.high
+        marks = (*one.breaks, *other.breaks, *(() if one.integer else ends))
+        sides.append(Interval(min(ends), max(ends), True, one.integer, breaks=marks))
+    return _box(sides, a)
+
+
+def intersection(a: Domain, b: Domain) -> Domain | None:
+    """Give what two domains share, or None if that is nothing."""
+    pairs = None if isinstance(a, Finite) or isinstance(b, Finite) else _paired_sides(a, b)
+    if pairs is None:
+        for one, other in ((a, b), (b, a)):
+            if isinstance(one, Finite):
+                shared = one.values[other.contains(one.values)]
+                return Finite(shared) if len(shared) else None
+        return a
+    sides = []
+    for one, other in pairs:
+        low, high = max(one.low, other.low), min(one.high, other.high)
+        if low > high or (low == high and not one.integer):
+            return None
+        sides.append(Interval(low, high, True, one.integer, breaks=one.breaks + other.breaks))
+    return _box(sides, a)
+
+
+def _paired_sides(a: Domain, b: Domain) -> list[tuple[Interval, Interval]] | None:
+    """Pair the sides of two boxes. Give None for two equal domains of another kind."""
+    first, second = _enclosing_sides(a), _enclosing_sides(b)
+    if a.shape == b.shape and first and second:
+        pairs = list(zip(first, second, strict=True))
+        if all(one.integer == other.integer for one, other in pairs):
+            return pairs
+    elif a == b:
+        return None
+    spaces = (f"an observation of shape {d.shape} is {d.rule}" for d in (a, b))
+    raise ValueError(
+        "the distributions must be on one sample space, both discrete or both continuous, "
+        "but in one {}, and in the other {}".format(*spaces)
+    )
+
+
+def _enclosing_sides(domain: Domain) -> list[Interval] | None:
+    if isinstance(domain, Finite) and (domain.values == np.floor(domain.values)).all():
+        columns = domain.flatten(domain.values).T
+        # Quadrature sums term by term only near a break.
+        marks = (tuple(np.unique(column // 2048 * 2048).tolist()) for column in columns)
+        return [
+            Interval(column.min(), column.max(), True, True, breaks=breaks)
+            for column, breaks in zip(columns, marks, strict=True)
+        ]
+    return sides_of(domain)
