@@ -6,16 +6,22 @@ from types import ModuleType
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.model import Model
 from infogeo.core.point import Point, stack
+from infogeo.core.supports import integers
 from infogeo.errors import ConvergenceError, InfeasibleError
+from infogeo.families.affine import Subfamily
 from infogeo.families.bernoulli import Bernoulli
 from infogeo.families.beta import Beta
 from infogeo.families.categorical import Categorical
 from infogeo.families.dirichlet import Dirichlet
 from infogeo.families.exponential import Exponential
 from infogeo.families.gamma import Gamma
+from infogeo.families.homemade import ExponentialFamily
 from infogeo.families.multivariate_normal import MultivariateNormal
 from infogeo.families.normal import Normal
 from infogeo.families.poisson import Poisson
+from infogeo.families.product import Product
+from infogeo.families.scipy_twins import from_scipy
+from infogeo.families.segments import exponential_segment, mixture_segment
 from infogeo.geometry.divergences import (
     alpha_divergence,
     bhattacharyya,
@@ -43,6 +49,7 @@ __all__ = [
     "Dirichlet",
     "Estimate",
     "Exponential",
+    "ExponentialFamily",
     "ExponentialModel",
     "Gamma",
     "Geodesic",
@@ -53,19 +60,25 @@ __all__ = [
     "Normal",
     "Point",
     "Poisson",
+    "Product",
+    "Subfamily",
     "alpha_divergence",
     "bhattacharyya",
     "chernoff",
     "cross_entropy",
     "distance",
+    "exponential_segment",
     "fisher",
     "fit",
+    "from_scipy",
     "geodesic",
     "hellinger",
+    "integers",
     "jensen_shannon",
     "kl",
     "limit_threads",
     "maxent",
+    "mixture_segment",
     "renyi",
     "stack",
     "symmetric_kl",
@@ -74,6 +87,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # Matplotlib takes longer to import than everything else does.
-    if name == "plot":
-        return importlib.import_module("infogeo.plot")
+    if name in ("plot", "interop"):
+        return importlib.import_module(f"infogeo.{name}")
     raise AttributeError(f"module 'infogeo' has no attribute {name!r}")

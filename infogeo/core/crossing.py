@@ -34,14 +34,15 @@ class Crossing:
         def terms(log_p: Array, log_q: Array, log_ratio: Array, _: Array) -> Rows:
             return [ratio_terms.log_kl(log_p, log_q, log_ratio)]
 
-        return np.exp(self._integrate(p, q, np.array(1.0), terms, [NOISE_FLOOR])[..., 0])
+        with np.errstate(over="ignore"):
+            return np.exp(self._integrate(p, q, np.array(1.0), terms, [self._floor(p, q)])[..., 0])
 
     def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
         def terms(log_p: Array, log_q: Array, log_ratio: Array, t: Array) -> Rows:
             gap = ratio_terms.log_power_gap(log_p, log_q, log_ratio, t)
             return [gap, ratio_terms.log_power_mean(log_p, log_q, t)]
 
-        logs = self._integrate(p, q, order, terms, [NOISE_FLOOR, 0.0])
+        logs = self._integrate(p, q, order, terms, [self._floor(p, q), 0.0])
         shortfall = order * (1 - order) * np.exp(logs[..., 0])
         return np.where(abs(shortfall) < 0.5, -np.log1p(-shortfall), -logs[..., 1])
 
@@ -56,6 +57,9 @@ class Crossing:
         excess = self._integrate(p, q, half, terms, [TOLERANCE / 10 * hellinger + 1e-50])
         return (hellinger - np.exp(excess[..., 0])).clip(math.log(2) * hellinger, math.log(2))
 
+    def _floor(self, p: State, q: State) -> Array | float:
+        return self._first._noise_floor(p, q) if self._is_one_model else NOISE_FLOOR
+
     def _integrate(
         self, p: State, q: State, order: Array, terms: _Terms, floors: Sequence[Array | float]
     ) -> Array:
@@ -65,13 +69,12 @@ class Crossing:
             over, under = _quotient(log_p, log_q, t)
             return [np.where((under < _FAINT) & (under > -np.inf), over, -np.inf)]
 
-        with np.errstate(all="ignore"):
-            logs = self._rows(p, q, order, terms, [NOISE_FLOOR, *floors])
-            is_infinite = logs[..., 2] == np.inf
-            if (doubtful := ~is_infinite & (logs[..., 2] > _FAINT)).any():
-                # Inside the support, a zero is real only if the density does not fade into it.
-                found = self._rows(p, q, order, faint_terms, [0.0, np.inf])
-                is_infinite |= doubtful & (found[..., 3] < found[..., 2] - 30)
+        logs = self._rows(p, q, order, terms, [NOISE_FLOOR, *floors])
+        is_infinite = logs[..., 2] == np.inf
+        if (doubtful := ~is_infinite & (logs[..., 2] > _FAINT)).any():
+            # Inside the support, a zero is real only if the density does not fade into it.
+            found = self._rows(p, q, order, faint_terms, [0.0, np.inf])
+            is_infinite |= doubtful & (found[..., 3] < found[..., 2] - 30)
         logs = np.where(is_infinite[..., None], [0, 0, *[np.inf] * (1 + len(floors))], logs)
         check_found(logs[..., :2], logs[..., 3:], "the divergence")
         return logs[..., 3:]

@@ -14,6 +14,7 @@ from infogeo.core.point import State
 from infogeo.core.regions import region_of
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, Shape, quadrature
+from infogeo.numerics.drawing import draw
 
 if TYPE_CHECKING:
     from infogeo.core.model import Model
@@ -55,6 +56,7 @@ class Integral:
         self._problem = quadrature.Integrand(at_coordinates, combined), region.axes, self._count
         self._embed = region.embed
 
+    @np.errstate(all="ignore")
     def values(self, rows: tuple[int, int], floors: Sequence[Array | float] = (0.0,)) -> Rows:
         """Give the logarithms of the integrals and the means, of which there are `rows`.
 
@@ -66,8 +68,9 @@ class Integral:
             found = quadrature.integrate(*self._problem, least)
         return [np.transpose(a).reshape(*self._shape, n) for a, n in zip(found, rows, strict=True)]
 
+    @np.errstate(all="ignore")
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        u = quadrature.draw(*self._problem, n, rng)
+        u = draw(*self._problem, n, rng)
         return self._embed(u.reshape(n, *self._shape, u.shape[-1]))[0]
 
 
@@ -82,7 +85,7 @@ def check_found(log_masses: Array, values: Array, name: str) -> None:
     """Raise unless every value was found, and every density was seen to integrate to one."""
     failed = np.isnan(values).any(axis=-1) | ~(abs(log_masses) < 10 * quadrature.TOLERANCE).all(-1)
     if failed.any():
-        refuse(failed, name)
+        refuse(np.asarray(failed), name)
 
 
 def refuse(failed: Array, name: str) -> NoReturn:
@@ -115,7 +118,7 @@ def fisher(model: Model, state: State, floor: float = 0.0) -> Array:
         return [model._log_density(at(index), x), *np.moveaxis(model._score(at(index), x), -1, 0)]
 
     integral = Integral(
-        model.support, shape, ingredients, lambda _, g: ([g[0]], g[1 + rows] * g[1 + columns])
+        model.support, shape, ingredients, lambda _, g: ([g[0]], [*g[1 + rows] * g[1 + columns]])
     )
     logs, means = integral.values((1, len(rows)), (floor,))
     check_found(logs, means, "fisher")

@@ -208,6 +208,13 @@ class ExponentialModel(Model):
         form = change @ form @ change.mT
         return np.triu(form) + np.triu(form, 1).mT
 
+    def _fisher_along(self, state: State, directions: Array) -> Array:
+        """Give directionsᵀ·F·directions in θ, without forming F there: it may be near singular."""
+        form = self._fisher(state) if self._plain_chart == "theta" else self._inverse_fisher(state)
+        change = self._change_to("theta", state)
+        rows = directions.T if change is None else directions.T @ change
+        return rows @ form @ rows.mT
+
     def _change_to(self, chart: str, state: State) -> Array | None:
         """Give the matrix that takes a score (raised by F⁻¹, for the dual chart) to `chart`."""
         if chart == "params" or (jacobians := self._jacobians(state)) is None:
@@ -221,6 +228,10 @@ class ExponentialModel(Model):
         """Take p and q with one batch shape, and as many batch axes as t has."""
         ends = tuple(map(np.stack, zip(self._summary(p), self._summary(q), strict=True)))
         return self._from_summary(self._pool(ends, np.stack([1 - t, t])))
+
+    def _match(self, x: Array, shares: Array | None) -> State:
+        """Find the point whose η is the mean of S over the observations along the first axis."""
+        return self._from_summary(self._summarise(x, shares))
 
     def _summary(self, state: State) -> Summary:
         return (self._eta(state),)

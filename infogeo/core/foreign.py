@@ -9,24 +9,9 @@ import numpy as np
 from infogeo.core.domains import Domain, Interval
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State, check_point
+from infogeo.core.scipy_forms import frozen, scipy_classes
 from infogeo.core.supports import Finite, with_breaks
 from infogeo.numerics import Array, Shape
-
-
-def scipy_classes(value: Any) -> set[str]:
-    """Name the classes of scipy.stats that a value is an instance of. Few of them are public."""
-    return {c.__name__ for c in type(value).__mro__ if c.__module__.startswith("scipy.stats")}
-
-
-def frozen(distribution: Any, name: str) -> Any:
-    """Freeze a SciPy distribution that takes no shape parameters, such as a histogram."""
-    if "rv_generic" not in scipy_classes(distribution):
-        return distribution
-    if distribution.numargs:
-        raise TypeError(
-            f"{name} must be frozen: call scipy.stats.{distribution.name} with its parameters"
-        )
-    return distribution()
 
 
 def as_point(value: Any, name: str) -> Point:
@@ -114,6 +99,8 @@ def _support(distribution: Any, is_discrete: bool, name: str) -> Domain:
     if is_discrete and middle % 1:
         raise ValueError(f"{name} is shifted off the integers, which is not supported")
     breaks = [float(middle)]
+    if getattr(family, "name", None) == "vonmises":  # whose density repeats along the whole line
+        low, high = -np.pi, np.pi
     if (edges := getattr(family, "_hbins", None)) is not None:  # a histogram jumps at each
         breaks = (low + (edges - edges[0]) * ((high - low) / np.ptp(edges)))[1:-1].tolist()
     return Interval(float(low), float(high), True, is_discrete, breaks=tuple(breaks))

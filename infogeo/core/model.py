@@ -234,6 +234,10 @@ class Model(ABC):
         """Give log q(x)/p(x) with all its digits, if the model can, where it is small."""
         return None
 
+    def _noise_floor(self, p: State, q: State) -> Array | float:
+        """Give the size below which a divergence by quadrature is lost in the rounding of q/p."""
+        return expectation.NOISE_FLOOR
+
     def _ambient(self, state: State) -> tuple["Model", State]:
         """Give the same distributions as points of the largest model that holds this one."""
         return self, state

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
 from infogeo.core.labels import EVENT, AxisLabels, event_labels, order_of
+from infogeo.core.scipy_forms import as_random_variable
 from infogeo.numerics import Array, Shape
 
 if TYPE_CHECKING:
@@ -156,21 +157,30 @@ class Point:
         with np.errstate(all="ignore"):
             return self.model._sample(self._state, shape, np.random.default_rng(rng))
 
-    def to_scipy(self) -> Any:
-        """Give the same distribution as a frozen one of `scipy.stats`.
+    def to_scipy(self, *, frozen: bool = True) -> Any:
+        """Give the same distribution in `scipy.stats`.
 
         A batch needs observations that are numbers, since SciPy has no other batches.
+
+        Parameters
+        ----------
+        frozen : bool
+            True for a frozen distribution, False for one of the newer random variables.
 
         Examples
         --------
         >>> print(ig.Gamma()(shape=3, rate=2).to_scipy().mean())
         1.5
+        >>> print(ig.Normal()(mean=3, sd=2).to_scipy(frozen=False).variance())
+        4.0
         """
         from scipy import stats
 
         if self.batch_shape and self.model.support.shape:
             raise ValueError(f"SciPy has no batches of {self.model}; convert each point alone")
-        return self.model._to_scipy(stats, *(np.array(v)[()] for v in self.params.values()))
+        model, state = self.model._ambient(self._state)
+        twin = model._to_scipy(stats, *(np.array(values)[()] for values in model._params(state)))
+        return twin if frozen else as_random_variable(twin)
 
     def _observations(self, x: ArrayLike) -> Array:
         x = self.model.support.convert(x, "x", dict(self._labels))

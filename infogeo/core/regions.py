@@ -23,7 +23,7 @@ class Region(NamedTuple):
 
 
 def region_of(domain: Domain) -> Region:
-    region = _region(domain)
+    region = region_or_none(domain)
     if region is None or len(region.axes) > MAX_AXES:
         raise ValueError(
             f"this has no closed form, and quadrature takes at most {MAX_AXES} dimensions or a "
@@ -34,11 +34,19 @@ def region_of(domain: Domain) -> Region:
 
 def dimension(domain: Domain) -> float:
     """Give the number of axes that quadrature needs."""
-    region = _region(domain)
+    region = region_or_none(domain)
     return np.inf if region is None else len(region.axes)
 
 
-def _region(domain: Domain) -> Region | None:
+def listed_values(domain: Domain) -> Array | None:
+    """Give every member of a finite domain, unless there are too many."""
+    region = region_or_none(domain)
+    if region is None or not (region := _enumerated(region)).axes[0].listed or len(region.axes) > 1:
+        return None
+    return region.embed(np.arange(region.axes[0].high + 1)[:, None])[0]
+
+
+def region_or_none(domain: Domain) -> Region | None:
     match domain:
         case Finite():
             return _listed(len(domain.values), lambda index: (domain.values[index], 0.0))
@@ -63,7 +71,7 @@ def _listed(count: int, at: Callable[[Array], tuple[Array, Array | float]]) -> R
 
 
 def _product(domain: Joined) -> Region | None:
-    parts = [region for part in domain.parts if (region := _region(part)) is not None]
+    parts = [region for part in domain.parts if (region := region_or_none(part)) is not None]
     if len(parts) < len(domain.parts):
         return None
     axes = tuple(axis for part in parts for axis in part.axes)
@@ -74,12 +82,17 @@ def _product(domain: Joined) -> Region | None:
         observations, logs = zip(*(part.embed(piece) for part, piece in pieces), strict=True)
         return domain.join(observations), sum(logs)
 
-    counts = [axis.high - axis.low + 1 if axis.integer else np.inf for axis in axes]
+    return _enumerated(Region(axes, embed))
+
+
+def _enumerated(region: Region) -> Region:
+    """Make one list of a box of integers, unless it is too large."""
+    counts = [axis.high - axis.low + 1 if axis.integer else np.inf for axis in region.axes]
     if math.prod(counts) > MAX_TERMS:
-        return Region(axes, embed)
-    shape, lows = tuple(map(int, counts)), np.array([axis.low for axis in axes], float)
+        return region
+    shape, lows = tuple(map(int, counts)), np.array([axis.low for axis in region.axes], float)
     return _listed(
-        math.prod(shape), lambda i: embed(lows + np.stack(np.unravel_index(i, shape), -1))
+        math.prod(shape), lambda i: region.embed(lows + np.stack(np.unravel_index(i, shape), -1))
     )
 
 

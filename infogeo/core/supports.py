@@ -168,11 +168,18 @@ def union(a: Domain, b: Domain) -> Domain:
     """Give a domain that holds both, in whose measure both have their densities."""
     if isinstance(a, Finite) and isinstance(b, Finite) and a.shape == b.shape:
         return a if a == b else Finite(np.concatenate([a.values, b.values]))
-    pairs = _paired_sides(a, b)
-    if pairs is None:
+    first, second = _enclosing_sides(a), _enclosing_sides(b)
+    if not (first and second) and a == b:
         return a
+    kinds = [[side.integer for side in sides or []] for sides in (first, second)]
+    if not (first and second and a.shape == b.shape and kinds[0] == kinds[1]):
+        spaces = (f"an observation of shape {d.shape} is {d.rule}" for d in (a, b))
+        raise ValueError(
+            "the distributions must be on one sample space, both discrete or both continuous, "
+            "but in one {}, and in the other {}".format(*spaces)
+        )
     sides = []
-    for one, other in pairs:
+    for one, other in zip(first, second, strict=True):
         ends = one.low, one.high, other.low, other.high
         marks = (*one.breaks, *other.breaks, *(() if one.integer else ends))
         sides.append(Interval(min(ends), max(ends), True, one.integer, breaks=marks))
@@ -180,37 +187,23 @@ def union(a: Domain, b: Domain) -> Domain:
 
 
 def intersection(a: Domain, b: Domain) -> Domain | None:
-    """Give what two domains share, or None if that is nothing."""
-    pairs = None if isinstance(a, Finite) or isinstance(b, Finite) else _paired_sides(a, b)
-    if pairs is None:
-        for one, other in ((a, b), (b, a)):
-            if isinstance(one, Finite):
-                shared = one.values[other.contains(one.values)]
-                return Finite(shared) if len(shared) else None
-        return a
+    """Give the values that two domains share, or None if there are none."""
+    first, second = sides_of(a), sides_of(b)
+    for one, other in ((a, b), (b, a)):
+        if isinstance(one, Finite) and a.shape == b.shape:
+            shared = one.values[other.contains(one.values)]
+            return Finite(shared) if len(shared) else None
+    if not (first and second and a.shape == b.shape):
+        return a if a == b else None
     sides = []
-    for one, other in pairs:
-        low, high = max(one.low, other.low), min(one.high, other.high)
-        if low > high or (low == high and not one.integer):
+    for side, cut in zip(first, second, strict=True):
+        low, high = max(side.low, cut.low), min(side.high, cut.high)
+        if integer := side.integer or cut.integer:
+            low, high = float(np.ceil(low)), float(np.floor(high))
+        if low > high or (low == high and not integer):
             return None
-        sides.append(Interval(low, high, True, one.integer, breaks=one.breaks + other.breaks))
+        sides.append(Interval(low, high, True, integer, breaks=side.breaks + cut.breaks))
     return _box(sides, a)
-
-
-def _paired_sides(a: Domain, b: Domain) -> list[tuple[Interval, Interval]] | None:
-    """Pair the sides of two boxes. Give None for two equal domains of another kind."""
-    first, second = _enclosing_sides(a), _enclosing_sides(b)
-    if a.shape == b.shape and first and second:
-        pairs = list(zip(first, second, strict=True))
-        if all(one.integer == other.integer for one, other in pairs):
-            return pairs
-    elif a == b:
-        return None
-    spaces = (f"an observation of shape {d.shape} is {d.rule}" for d in (a, b))
-    raise ValueError(
-        "the distributions must be on one sample space, both discrete or both continuous, "
-        "but in one {}, and in the other {}".format(*spaces)
-    )
 
 
 def _enclosing_sides(domain: Domain) -> list[Interval] | None:

@@ -1,5 +1,8 @@
 """Small operations on batches of arrays."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from infogeo.numerics import Array
@@ -47,3 +50,26 @@ def sum_of_others(values: Array) -> Array:
 def log_shares(shares: Array) -> Array:
     """Give the logarithms of numbers that sum to one; that of a large one comes from the rest."""
     return np.where(shares > 0.5, np.log1p(-sum_of_others(shares)), np.log(shares))
+
+
+def joined(vectors: Sequence[Array]) -> Array:
+    """Lay vectors, whose batch axes broadcast, end to end."""
+    shape = np.broadcast_shapes(*(v.shape[:-1] for v in vectors))
+    return np.concatenate([np.broadcast_to(v, shape + v.shape[-1:]) for v in vectors], axis=-1)
+
+
+def block_diagonal(blocks: Sequence[Array]) -> Array:
+    ends = np.cumsum([0, *(block.shape[-1] for block in blocks)])
+    out = np.zeros((*np.broadcast_shapes(*(b.shape[:-2] for b in blocks)), ends[-1], ends[-1]))
+    for block, (start, end) in zip(blocks, pairwise(ends), strict=True):
+        out[..., start:end, start:end] = block
+    return out
+
+
+def softmax(logits: Array) -> tuple[Array, Array]:
+    """Give exp(logits) as shares along the last axis, and the logarithm of their total."""
+    top = logits.max(axis=-1, keepdims=True)
+    weights = logits - top
+    total = np.exp(weights, out=weights).sum(axis=-1, keepdims=True)
+    weights /= total
+    return weights, (top + np.log(total))[..., 0]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infogeo.numerics import Array
+from infogeo.numerics.compiled import kernel
 from infogeo.numerics.panels import LINEAR, LOG, Panels
 
 # Beyond this log r a formula may overflow inside, so that a density of zero is not believed.
@@ -68,10 +69,11 @@ def summed(
     sizes = np.exp(nodes.log_sizes + log_speed - top[..., None]) if is_nested else abs(terms)
 
     size = apply_rule(sizes)[..., 0]
+    diverges: Array
     diverges = is_stuck = is_blank = np.zeros(top.shape, bool)
     lost = np.zeros(top.shape)
     if not np.isfinite(size).all() or panels.is_last.any():
-        unknown, diverges = np.isnan(sizes), (sizes == np.inf).any(axis=-1)
+        unknown, diverges = np.isnan(sizes), (sizes == np.inf).max(axis=-1)
         terms, sizes = (np.nan_to_num(values, posinf=0, neginf=0) for values in (terms, sizes))
         lost, is_stuck, rises = _at_edges(panels, sizes * np.exp(log_r - log_speed), unknown, log_r)
         diverges, is_blank = diverges | rises, unknown.all(axis=-1) & is_first
@@ -79,7 +81,9 @@ def summed(
 
     ruled = apply_rule(terms)
     error = abs(ruled[..., 1]) + abs(ruled[..., 2]) + abs(ruled[..., 3]) + lost
-    log_errors = top + np.log(np.where(panels.is_rough, size, error))
+    # Some terms of a rough run may be all there is, so those that were not tried prove nothing.
+    unseen = np.where(size[:count].any(axis=0), size, np.inf)
+    log_errors = top + np.log(np.where(panels.is_rough, unseen, error))
     if is_nested:
         inherited = nodes.log_errors + log_speed + np.log(abs(matrix[..., 0]))
         inherited = np.where(np.isnan(inherited), -np.inf, inherited)
@@ -115,13 +119,16 @@ def _at_edges(panels: Panels, heights: Array, unknown: Array, log_r: Array) -> t
     return lost, is_stuck, is_stuck & rises & ~unknown[..., -1]
 
 
-def _hidden_peak(logs: Array) -> Array:
+@kernel("(n)->()")
+def _hidden_peak(logs: Array, out: Array) -> None:
     """Bound a peak between the nodes. Beside a sharp local maximum it may be as high again."""
-    rises = np.diff(logs, axis=-1)
-    rises[~np.isfinite(rises)] = 0
-    before, after = np.zeros(logs.shape), np.zeros(logs.shape)
-    before[..., 1:], after[..., :-1] = rises, -rises
-    drop = np.maximum(before, after)
-    is_peak = (np.minimum(before, after) >= 0) & (drop > 3)
-    drop[..., 1:-1] *= 2
-    return np.where(is_peak, logs + drop, -np.inf).max(axis=-1)
+    last = logs.shape[1] - 1
+    for i in range(len(out)):
+        bound, before = -np.inf, 0.0
+        for j in range(last + 1):
+            after = logs[i, j] - logs[i, min(j + 1, last)]
+            after = after if abs(after) < np.inf else 0.0
+            if min(before, after) >= 0 and max(before, after) > 3:
+                bound = max(bound, logs[i, j] + max(before, after) * (2 if 0 < j < last else 1))
+            before = -after
+        out[i] = bound

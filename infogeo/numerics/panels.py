@@ -1,4 +1,4 @@
-"""The pieces into which quadrature cuts an axis, and the nodes on them.
+"""The pieces into which quadrature cuts an axis, and the rule on each.
 
 An axis is cut at its anchors: its ends, zero, and any breaks. A density may be singular or narrow
 there, so a panel is placed by its distance r from an anchor, and wide ones are even in log r.
@@ -19,7 +19,7 @@ NODES = 24
 LINEAR, LOG, WHOLE = range(3)
 
 # The end nodes lie just inside a panel, so that no jump can hide from them and no pole is hit.
-_NUDGE, _FAR_NUDGE = 1e-14, 1e-20
+NUDGE = 1e-14
 _LAST_LOG = 1e9
 # Integers are summed one by one near an anchor and in short runs, as a smooth function in long
 # runs, and as an integral far out.
@@ -66,16 +66,6 @@ class Panels(NamedTuple):
         """Tell which runs of integers must be split unless they are negligible."""
         coarse = (self.width < _SHORT_RUN) | (self.inner < _NEAR)
         return (self.kind == WHOLE) & (self.width > NODES) & coarse
-
-
-class Stencil(NamedTuple):
-    """How to reach the nodes that float64 cannot hold, from three nearby numbers that it can."""
-
-    index: tuple[Array, ...]
-    probes: Array  # two more values of x
-    steps: Array  # from the rounded x to each probe, in r or in log r
-    miss: Array  # from the rounded x to the node
-    is_far: Array
 
 
 def first_panels(axis: Axis, count: int) -> Panels:
@@ -160,7 +150,7 @@ def _rule(count: float) -> tuple[Array, Array]:
         matrix[:used, 0] = 1 / used
         return (np.arange(NODES).clip(max=used - 1) + 0.5) / used, matrix
     lobatto = np.polynomial.Legendre.basis(NODES - 1, domain=[0, 1]).deriv().roots()
-    t = np.r_[_NUDGE, lobatto, 1 - _NUDGE]
+    t = np.r_[NUDGE, lobatto, 1 - NUDGE]
     if count < np.inf:
         t = (np.round(t * (count - 1)) + 0.5) / count
     k = np.arange(NODES)
@@ -169,53 +159,3 @@ def _rule(count: float) -> tuple[Array, Array]:
     for j in range(1, NODES):
         rows.append(((2 * t - 1) * rows[-1] - couplings[j - 1] * rows[-2]) / couplings[j])
     return t, np.linalg.inv(rows[1:])[:, [0, -3, -2, -1]]
-
-
-def place(
-    panels: Panels, t: Array, integer: bool, least: float
-) -> tuple[Array, Array, Array, Stencil]:
-    """Give x, log|dx/dt| and log r at the nodes t, keeping r within `least` and its inverse."""
-    _, anchor, sign, log_reach, kind, inner, outer = (column[:, None] for column in panels)
-    is_log, is_tail, span = kind == LOG, np.isinf(outer), inner - outer
-    log_t = np.log(np.where((t == _NUDGE) & (outer == np.inf), _FAR_NUDGE, t))
-    position = np.where(is_tail, inner - np.sign(outer) * log_t, outer + span * t)
-    log_r = np.where(is_log, position, np.log(position))
-    log_speed = np.where(is_log, log_r, 0) + np.where(is_tail, -log_t, np.log(abs(span)))
-    nearest = np.maximum(least, np.spacing(abs(anchor)))
-    r = np.where(is_log, np.exp(position).clip(nearest, 1 / least), position)
-    x = anchor + sign * np.where(kind == WHOLE, np.floor(r), r)
-    x = np.round(x) if integer else x
-
-    # Of the two orders of subtraction, the one that starts with the larger term is exact.
-    held = sign * (x - anchor)
-    beyond = np.where(outer > abs(anchor), sign * x - outer - sign * anchor, held - outer)
-    miss = np.where(is_log, log_r - np.log(held), span * t - beyond)
-    noticed = abs(miss) > 1e-13 * np.where(is_log, 1 + abs(log_r), abs(span))
-    index = rows, _ = np.nonzero(noticed & (kind != WHOLE))
-    start, miss, is_log = x[index][:, None], miss[index], is_log[rows]
-    anchor, sign, held = anchor[rows], sign[rows], held[index][:, None]
-    is_far, spacing = is_log & (abs(miss[:, None]) > 1), np.spacing(abs(start))
-    wide = (log_reach[rows] - np.log(held)) / 8
-    log_step = np.where(is_far, wide, np.maximum(1e-3, np.log1p(2 * spacing / held)))
-    step = np.maximum(1e-3 * abs(span[rows]), spacing) + integer
-    probes = np.where(
-        is_log, anchor + sign * held * np.exp(log_step * [1, 2]), start + sign * step * [1, 2]
-    )
-    probes = np.round(probes) if integer else probes
-    steps = np.where(is_log, np.log(sign * (probes - anchor) / held), sign * (probes - start))
-    return x, log_speed, log_r, Stencil(index, probes, steps, miss, is_far[:, 0])
-
-
-def correction(stencil: Stencil, here: Array, there: Array) -> Array:
-    """Give what to add to values at the rounded x, from those at the probes.
-
-    Beyond the last float, only a straight line in log r is continued: the logarithm of a power
-    law. Anything else is unknown there, and becomes NaN.
-    """
-    near, far = stencil.steps.T
-    slope = (there[..., 0] - here) / near
-    bend = ((there[..., 1] - there[..., 0]) / (far - near) - slope) / far
-    is_straight = abs(bend * near * far) <= 1e-5 + 1e-12 * abs(here)
-    curved = np.nan_to_num(stencil.miss * (slope + (stencil.miss - near) * bend), False, 0, 0, 0)
-    change = np.where(stencil.is_far, np.where(is_straight, stencil.miss * slope, np.nan), curved)
-    return np.where(np.isinf(here), 0, change)

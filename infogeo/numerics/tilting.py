@@ -11,6 +11,7 @@ import numpy as np
 
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array
+from infogeo.numerics.arrays import softmax
 from infogeo.numerics.progress import progress
 from infogeo.numerics.whitening import Frame, Rounding, column_sizes, weighted_sizes
 
@@ -70,7 +71,7 @@ def solve(problem: Problem) -> Tilt | None:
     """Find the tilt. None means that there is none."""
     x, targets, log_reference, slack, floor, lowest, highest, spread = problem
     if not len(targets):
-        return Tilt(_softmax(log_reference)[0], targets, targets)
+        return Tilt(softmax(log_reference)[0], targets, targets)
     # Each column alone first. A target at the end of its range leaves only the rows that are there.
     nearest = targets.clip(lowest, highest)
     if (abs(targets - nearest) > slack + floor).any():
@@ -111,7 +112,7 @@ def _newton(problem: Problem, frame: Frame) -> Tilt | None:
     x, targets, log_reference, *_ = problem
     is_strict = frame.rounding.share == _ROUNDING
     theta, logits, drift = np.zeros(len(targets)), log_reference, np.inf
-    probs, log_total = _softmax(logits)
+    probs, log_total = softmax(logits)
     for count in progress(range(_MAX_STEPS), None, "MaxEnt"):
         # Weights that have hardly moved have the same covariance, which is the dear part.
         if drift > 1e-2:
@@ -164,15 +165,15 @@ def _gradient(frame: Frame, probs: Array, axes: Array, noise: Array) -> tuple[Ar
 
 
 def _line_search(
-    logits: Array, log_total: float, change: Array, decrement: float
-) -> tuple[float, Array, Array, float]:
+    logits: Array, log_total: Array, change: Array, decrement: float
+) -> tuple[float, Array, Array, Array]:
     """Give the share of the step to take, and the logits, weights and dual value after it."""
     length, highest = 1.0, change.max()
     if highest > 8:  # let no row climb far above the present total
         length = min(1, 1 / (change / (8 + log_total - logits)).max())
     for _ in range(100):
         trial = logits + length * change
-        probs, trial_total = _softmax(trial)
+        probs, trial_total = softmax(trial)
         # While no logit rises by ½, the quadratic model holds even if rounding hides the gain.
         if (
             length * (highest + decrement) < 0.5
@@ -181,14 +182,6 @@ def _line_search(
             return length, trial, probs, trial_total
         length /= 2
     raise FloatingPointError
-
-
-def _softmax(logits: Array) -> tuple[Array, float]:
-    top = logits.max()
-    weights = logits - top
-    total = np.exp(weights, out=weights).sum()
-    weights /= total
-    return weights, top + np.log(total)
 
 
 def _faces(problem: Problem, theta: Array, probs: Array) -> Iterator[Array]:

@@ -125,7 +125,7 @@ def fit(model: ExponentialModel, data: ArrayLike, *, weights: ArrayLike | None =
         x, shares = x[counted], weights[counted] / n
 
     with np.errstate(all="ignore"):
-        state = model._from_summary(model._summarise(x, shares))
+        state = model._match(x, shares)
         valid = model._is_valid(state)
         if not valid.all():
             _refuse(model, observed, counted, valid)

@@ -1,0 +1,82 @@
+"""The base measure g of a home-made family, from whatever the user has."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infogeo.core.domains import Domain
+from infogeo.core.inputs import as_floats
+from infogeo.core.labels import as_weights
+from infogeo.core.point import Point
+from infogeo.core.scipy_forms import scipy_classes
+from infogeo.core.supports import Finite, as_support, as_values, intersection, sides_of, with_breaks
+from infogeo.families.scipy_twins import as_single_point
+from infogeo.numerics import Array
+
+
+class Base(NamedTuple):
+    support: Domain
+    log_density: Callable[[Array], Array]
+    key: Hashable  # equal for equal bases
+
+
+def as_base(base: Any, support: Any) -> Base:
+    if isinstance(base, Point) or scipy_classes(base):
+        return _of_point(as_single_point(base, "base"), support)
+    if base is None or callable(base):
+        if support is None:
+            raise ValueError("support must be given unless base is a distribution or a sample")
+        domain = as_support(support)
+        return Base(domain, partial(_user_log_density, base, domain), base)
+    if support is None:
+        values = as_values(base, "base")
+        return _of_weights(values, np.full(len(values), 1 / len(values)))
+    if isinstance(support, tuple) and len(support) == 2 and np.size(base) != 2:
+        raise ValueError("support must list the value of each weight in base; a sample takes none")
+    values = as_values(support, "support")
+    return _of_weights(values, as_weights(base, "base", support, len(values)))
+
+
+def marked_support(p: Point) -> Domain:
+    """Give the support, with a break at a narrow peak of p, so that quadrature cannot miss it."""
+    support = p.model.support
+    if not p.model.parameters or sides_of(support) is None:  # SciPy's has its breaks already
+        return support
+    x = p.sample(9, rng=0)
+    middle = np.median(x, axis=0)
+    return with_breaks(support, np.where(abs(middle) > 2 * np.ptp(x, axis=0), middle, 0))
+
+
+def _of_point(p: Point, support: Any) -> Base:
+    own = marked_support(p)
+    domain = own if support is None else intersection(own, as_support(support))
+    if domain is None:
+        raise ValueError(f"base has no mass on the support {support}")
+    return Base(domain, partial(p.model._log_density, p._state), p)
+
+
+def _of_weights(values: Array, weights: Array) -> Base:
+    values, weights = values[weights > 0], weights[weights > 0]
+    domain = Finite(values)
+    logs = np.log(np.bincount(domain.positions(values), weights))
+    return Base(domain, partial(_looked_up, domain, logs), logs.tobytes())
+
+
+def _looked_up(domain: Finite, logs: Array, x: Array) -> Array:
+    return logs[domain.positions(x)]
+
+
+def _user_log_density(function: Callable[[Array], Any] | None, domain: Domain, x: Array) -> Array:
+    shape = domain.batch_shape(x)
+    if function is None:
+        return np.zeros(shape)
+    rows = x.reshape(-1, *domain.shape).copy()
+    logs = as_floats(function(rows), "the result of base")
+    if logs.shape not in ((), (len(rows),)):
+        raise ValueError(
+            f"base must give one log-density for each of the {len(rows)} observations in x, "
+            f"but it gave shape {logs.shape}"
+        )
+    return np.broadcast_to(logs, len(rows)).reshape(shape)

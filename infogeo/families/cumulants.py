@@ -1,0 +1,146 @@
+"""The three ways to find ψ, η and F of a home-made family, for rows of θ."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from infogeo.core.domains import Domain, Symmetric
+from infogeo.core.expectation import Integral, Rows
+from infogeo.core.inputs import as_floats
+from infogeo.core.regions import dimension
+from infogeo.numerics import Array, derivatives
+from infogeo.numerics.arrays import softmax
+from infogeo.numerics.progress import progress
+
+
+class Cumulants(ABC):
+    """Outside the domain ψ is inf. Whatever else is not found is NaN."""
+
+    # KL is taken from ψ and η only above this share of their size, so that their error is small.
+    least_kl: float
+
+    @abstractmethod
+    def first(self, theta: Array) -> tuple[Array, Array]:
+        """Give ψ and η."""
+
+    @abstractmethod
+    def second(self, theta: Array, eta: Array) -> Array:
+        """Give F."""
+
+    @abstractmethod
+    def sample(self, theta: Array, n: int, rng: np.random.Generator) -> Array: ...
+
+
+@dataclass(frozen=True)
+class BySummation(Cumulants):
+    """On a finite set, with log g and S tabulated."""
+
+    values: Array
+    log_base: Array
+    statistic: Array
+    least_kl = 1e-4
+
+    def _blocks(self, theta: Array, width: int) -> list[slice]:
+        size = max(1, (1 << 18) // (len(self.values) * width))
+        return [slice(start, start + size) for start in range(0, len(theta), size)]
+
+    def _probs(self, theta: Array) -> tuple[Array, Array]:
+        return softmax(self.log_base + theta @ self.statistic.T)
+
+    def first(self, theta: Array) -> tuple[Array, Array]:
+        psi, eta = np.empty(len(theta)), np.empty(theta.shape)
+        for block in self._blocks(theta, 1):
+            probs, psi[block] = self._probs(theta[block])
+            eta[block] = probs @ self.statistic
+        return psi, eta
+
+    def second(self, theta: Array, eta: Array) -> Array:
+        out = np.empty(theta.shape + theta.shape[-1:])
+        for block in self._blocks(theta, theta.shape[-1]):
+            centred = self.statistic - eta[block, None]
+            centred *= np.sqrt(self._probs(theta[block])[0])[..., None]
+            out[block] = centred.mT @ centred
+        return out
+
+    def sample(self, theta: Array, n: int, rng: np.random.Generator) -> Array:
+        chosen = [rng.choice(len(self.values), n, p=self._probs(row)[0]) for row in theta]
+        return self.values[np.array(chosen, np.intp).reshape(len(theta), n).T]
+
+
+@dataclass(frozen=True)
+class ByQuadrature(Cumulants):
+    """On any region. `ingredients` of x are combined with θ into log g + θ·S, and into S."""
+
+    support: Domain
+    ingredients: Callable[[Array], Rows]
+    combine: Callable[[Array, Array], tuple[Array, Array]]
+    least_kl = 0.03
+
+    def _integral(self, theta: Array, factors: Callable[[Array, Array], Rows]) -> Integral:
+        def combine(index: tuple[Array, ...], rows: Array) -> tuple[Rows, Rows]:
+            exponent, statistic = self.combine(theta[index], rows)
+            return [exponent], factors(index[0], statistic)
+
+        return Integral(self.support, (len(theta),), lambda _, x: self.ingredients(x), combine)
+
+    def first(self, theta: Array) -> tuple[Array, Array]:
+        psi, eta = self._integral(theta, lambda _, s: list(s)).values((1, theta.shape[-1]))
+        return psi[:, 0], np.where(np.isinf(eta), np.nan, eta)
+
+    def second(self, theta: Array, eta: Array) -> Array:
+        first, second = np.triu_indices(theta.shape[-1])
+
+        def products(rows: Array, statistic: Array) -> Rows:
+            centred = statistic - np.moveaxis(eta[rows], -1, 0)
+            return list(centred[first] * centred[second])
+
+        _, means = self._integral(theta, products).values((1, len(first)))
+        return Symmetric(theta.shape[-1]).unflatten(means)
+
+    def sample(self, theta: Array, n: int, rng: np.random.Generator) -> Array:
+        return self._integral(theta, lambda *_: []).sample(n, rng)
+
+
+@dataclass(frozen=True)
+class ByFormula(Cumulants):
+    """From the user's ψ. A formula may be wrong, or finite outside the domain, so it is checked."""
+
+    log_partition: Callable[[Array], float]
+    direct: Cumulants
+    support: Domain
+    least_kl = 0.0
+
+    def _psi(self, theta: Array) -> float:
+        try:
+            result = self.log_partition(theta.copy())
+        except (ValueError, ArithmeticError):  # as math.log does outside the domain
+            return np.inf
+        value = as_floats(result, "the result of log_partition")
+        if value.size != 1:
+            raise ValueError(f"log_partition must give one number for one θ, not {value.shape}")
+        return value.item() if np.isfinite(value) else np.inf
+
+    def first(self, theta: Array) -> tuple[Array, Array]:
+        psi, eta = np.array([self._psi(row) for row in theta]), np.full(theta.shape, np.nan)
+        if dimension(self.support) == 1:
+            direct = self.direct.first(theta)[0]
+            psi[direct == np.inf] = np.inf
+            if (is_off := abs(psi - direct) > 1e-7 * (1 + abs(direct))).any():
+                i = is_off.argmax()
+                raise ValueError(
+                    f"log_partition gives {psi[i]} at θ = {theta[i]}, but with this base and "
+                    f"support log ∫ g·exp(θ·S) is {direct[i]}"
+                )
+        for i in progress(np.flatnonzero(psi < np.inf).tolist(), len(theta), "derivatives"):
+            eta[i] = derivatives.gradient(self._psi, theta[i])
+        return psi, eta
+
+    def second(self, theta: Array, eta: Array) -> Array:
+        rows = progress(range(len(theta)), len(theta), "derivatives")
+        found = [derivatives.hessian(self._psi, theta[i]) for i in rows]
+        return np.reshape(found, theta.shape + theta.shape[-1:])
+
+    def sample(self, theta: Array, n: int, rng: np.random.Generator) -> Array:
+        return self.direct.sample(theta, n, rng)

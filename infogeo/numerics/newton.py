@@ -1,0 +1,78 @@
+"""Solve ∇ψ(θ) = η for a batch of targets, by Newton's method on ψ(θ) − θ·η in a trust region."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from infogeo.numerics import Array
+from infogeo.numerics.arrays import outer
+from infogeo.numerics.progress import progress
+
+_MAX_STEPS = 400
+_MAX_FAILURES = 4  # of `moments` or `hessian`, which are slow to give up
+_EPSILON = np.finfo(float).eps
+
+
+def match_gradient(
+    moments: Callable[[Array], tuple[Array, Array]],
+    hessian: Callable[[Array, Array], Array],
+    start: Array,
+    targets: Array,
+) -> tuple[Array, Array]:
+    """Give θ for each row of `targets`, and whether it is the solution or only the last try.
+
+    `moments` gives ψ and ∇ψ for rows of θ, with ψ = inf outside the domain. `hessian` takes θ
+    and ∇ψ. Both give NaN if they fail. Steps are measured by the Hessian, so units do not matter.
+    """
+    count = len(targets)
+    psi, eta = moments(start[None])
+    theta, objective = np.tile(start, (count, 1)), psi - targets @ start
+    white = np.repeat(_whitening(hessian(start[None], eta)), count, axis=0)
+    pull = np.vecmat(eta - targets, white)
+    # The drift is how much the Hessian changed in the last step.
+    radius, drift, failures = np.ones(count), np.full(count, np.nan), np.zeros(count)
+    is_solved, rows = np.zeros(count, bool), np.arange(count)
+    for _ in progress(range(_MAX_STEPS), None, "Newton"):
+        size = np.linalg.norm(pull[rows], axis=-1)
+        rounding = np.vecmat(4 * _EPSILON * abs(targets[rows]), abs(white[rows]))
+        at_rounding = size <= np.linalg.norm(rounding, axis=-1)
+        # Towards a target on the boundary the steps shrink too, but the Hessian keeps shrinking.
+        is_done = np.where(at_rounding, ~(drift[rows] > 0.3), (size < 1e-7) & (drift[rows] < 1e-3))
+        is_solved[rows[is_done]] = True
+        is_stuck = at_rounding | (failures[rows] >= _MAX_FAILURES)
+        goes_on = ~is_done & ~is_stuck & (radius[rows] > 1e-18 * np.minimum(size, 1))
+        rows, size = rows[goes_on], size[goes_on]
+        if not len(rows):
+            break
+
+        length = np.minimum(size, radius[rows])
+        trial = theta[rows] - (length / size)[:, None] * np.matvec(white[rows], pull[rows])
+        psi, eta = moments(trial)
+        value = psi - np.vecdot(trial, targets[rows])
+        noise = 1e-9 + 1e-14 * np.vecdot(abs(trial), abs(targets[rows]))
+        gains = value <= objective[rows] - length * size / 10 + noise
+        form = np.full(white[rows].shape, np.nan)
+        is_tried = gains & np.isfinite(eta).all(axis=-1)
+        form[is_tried] = hessian(trial[is_tried], eta[is_tried])
+        failures[rows] += np.isnan(psi) | (gains & np.isnan(form).any(axis=(-2, -1)))
+        new_white = _whitening(form)
+        change = abs(white[rows].mT @ form @ white[rows] - np.eye(len(start))).max(axis=(-2, -1))
+        # A small step may still overshoot, where it is small only because an event is rare.
+        gains &= np.isfinite(new_white).all(axis=(-2, -1)) & ((length > 1e-3) | (change < 100))
+        radius[rows] = length * np.where(gains, np.sqrt(16 + change), 0.25)
+
+        moved = rows[gains]
+        theta[moved], objective[moved], drift[moved] = trial[gains], value[gains], change[gains]
+        white[moved] = new_white[gains]
+        pull[moved] = np.vecmat(eta[gains] - targets[moved], white[moved])
+    return np.where(is_solved[:, None], theta - np.matvec(white, pull), theta), is_solved
+
+
+def _whitening(hessian: Array) -> Array:
+    """Give W such that Wᵀ·hessian·W is the identity, or NaN."""
+    scale = np.sqrt(np.diagonal(hessian, axis1=-2, axis2=-1))
+    correlation = hessian / outer(scale, scale)
+    is_regular = np.isfinite(correlation).all(axis=(-2, -1), keepdims=True)
+    variances, axes = np.linalg.eigh(np.where(is_regular, correlation, 0))
+    white = axes / np.sqrt(np.maximum(variances, _EPSILON))[:, None, :] / scale[..., None]
+    return np.where(is_regular, white, np.nan)
