@@ -16,10 +16,11 @@ class ComplexDomain(Domain):
 
     def convert(self, value: Any, name: str, labels: AxisLabels) -> Array:
         try:
-            values = super().convert(_part(value, np.real), name, labels).astype(complex)
-            values.imag = super().convert(_part(value, np.imag), name, labels)
-        except TypeError:
+            real, imaginary = _part(value, np.real), _part(value, np.imag)
+        except (TypeError, ValueError):
             raise TypeError(f"{name} must be an array of real or complex numbers") from None
+        values = super().convert(real, name, labels).astype(complex)
+        values.imag = super().convert(imaginary, name, labels)
         return values
 
 
@@ -92,4 +93,4 @@ def _part(value: Any, take: Callable[[Any], Any]) -> Any:
     if labels_of(value):
         return type(value)(take(value.to_numpy(complex, na_value=np.nan)), *labels_of(value))
     array = np.asanyarray(value)
-    return take(array.astype(complex) if array.dtype == object and array.ndim else array)
+    return take(array.astype(complex, casting="unsafe" if array.dtype == object else "same_kind"))
