@@ -12,6 +12,8 @@ from infogeo.families.affine import Subfamily
 from infogeo.families.bernoulli import Bernoulli
 from infogeo.families.beta import Beta
 from infogeo.families.categorical import Categorical
+from infogeo.families.centered_normal import CenteredNormal
+from infogeo.families.complex_centered_normal import ComplexCenteredNormal
 from infogeo.families.dirichlet import Dirichlet
 from infogeo.families.exponential import Exponential
 from infogeo.families.gamma import Gamma
@@ -22,6 +24,7 @@ from infogeo.families.poisson import Poisson
 from infogeo.families.product import Product
 from infogeo.families.scipy_twins import from_scipy
 from infogeo.families.segments import exponential_segment, mixture_segment
+from infogeo.families.wishart import Wishart
 from infogeo.geometry.divergences import (
     alpha_divergence,
     bhattacharyya,
@@ -45,6 +48,8 @@ __all__ = [
     "Bernoulli",
     "Beta",
     "Categorical",
+    "CenteredNormal",
+    "ComplexCenteredNormal",
     "ConvergenceError",
     "Dirichlet",
     "Estimate",
@@ -62,6 +67,7 @@ __all__ = [
     "Poisson",
     "Product",
     "Subfamily",
+    "Wishart",
     "alpha_divergence",
     "bhattacharyya",
     "chernoff",

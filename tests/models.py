@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import infogeo as ig
-from infogeo.core import domains
+from infogeo.core import complex_domains, domains
+from tests.oracles_matrix import ScipyComplexNormal
 
 # Each model, with the SciPy distribution that has the same parameters.
 MODELS = {
@@ -20,9 +21,15 @@ MODELS = {
     ig.Dirichlet(3): lambda alpha: stats.dirichlet(alpha),
     ig.MultivariateNormal(1): lambda mean, cov: stats.multivariate_normal(mean, cov),
     ig.MultivariateNormal(3): lambda mean, cov: stats.multivariate_normal(mean, cov),
+    ig.CenteredNormal(3): lambda cov: stats.multivariate_normal(cov=cov),
+    ig.ComplexCenteredNormal(2): ScipyComplexNormal,
+    ig.Wishart(3): lambda df, scale: stats.wishart(df, scale),
 }
+# Wishart has no Fisher–Rao geodesics.
+JOINABLE = [model for model in MODELS if not isinstance(model, ig.Wishart)]
 
 every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+every_joinable_model = pytest.mark.parametrize("model", JOINABLE, ids=repr)
 every_chart = pytest.mark.parametrize("chart", ["params", "theta", "eta"])
 every_kind = pytest.mark.parametrize("kind", ["e", "m", "fisher"])
 
@@ -44,10 +51,13 @@ def _draw(domain, batch, rng, reach):
         case domains.Symmetric():
             axes = np.linalg.qr(rng.normal(size=shape)).Q
             return (axes * sizes[..., :1, :]) @ axes.mT
+        case complex_domains.Hermitian():
+            axes = np.linalg.qr(rng.normal(size=shape) + 1j * rng.normal(size=shape)).Q
+            return (axes * sizes[..., :1, :]) @ axes.conj().mT
         case domains.Interval(high=1):
             return sizes / (1 + sizes)
-        case domains.Interval(low=0):
-            return 3 * sizes
+        case domains.Interval(low=low) if low >= 0:
+            return low + 3 * sizes
     return sizes * rng.normal(size=shape)
 
 

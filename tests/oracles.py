@@ -5,6 +5,8 @@ import numpy as np
 from scipy.integrate import solve_bvp
 from scipy.special import polygamma
 
+from tests import oracles_matrix
+
 
 def _dirichlet(p, q):
     shapes = sum(
@@ -48,7 +50,7 @@ _KL = {
     "Beta": _dirichlet,
     "Dirichlet": _dirichlet,
     "MultivariateNormal": _multivariate_normal,
-}
+} | oracles_matrix.KL
 
 
 def kl(model, p, q, digits=100):

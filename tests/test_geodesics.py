@@ -10,7 +10,9 @@ from infogeo.numerics import shortest_paths
 from infogeo.numerics.arrays import vector
 from tests import oracles
 from tests.models import (
+    JOINABLE,
     assert_same_point,
+    every_joinable_model,
     every_kind,
     every_model,
     generators,
@@ -27,6 +29,8 @@ gamma, beta, normal = ig.Gamma(), ig.Beta(), ig.Normal()
 @every_kind
 @given(rngs)
 def test_geodesics_join_their_ends_and_can_be_reversed(model, kind, rng):
+    if kind == "fisher" and model not in JOINABLE:
+        return
     p, q = joinable_pair(model, rng, (3,))
     curve = ig.geodesic(p, q, kind)
     assert_same_point(curve([[0], [1]]), ig.stack([p, q]))
@@ -46,7 +50,7 @@ def test_flat_geodesics_are_straight_in_their_chart(model, kind, chart, rng):
     assert_allclose(ig.geodesic(p, q, kind)(t[..., 0]).coords(chart), line, rtol=1e-10, atol=1e-11)
 
 
-@every_model
+@every_joinable_model
 @given(rngs)
 def test_fisher_geodesics_have_constant_speed_equal_to_the_distance(model, rng):
     p, q = joinable_pair(model, rng)
@@ -56,7 +60,7 @@ def test_fisher_geodesics_have_constant_speed_equal_to_the_distance(model, rng):
     assert_allclose(speed, ig.distance(p, q), rtol=1e-6)
 
 
-@every_model
+@every_joinable_model
 @given(rngs)
 def test_distance_is_symmetric_and_below_the_length_of_the_e_geodesic(model, rng):
     p, q = joinable_pair(model, rng, (4,))

@@ -122,9 +122,10 @@ def test_kl_is_the_bregman_divergence_of_psi(model, rng):
 @given(generators(60))
 def test_kl_keeps_its_digits_at_any_gap(model, rng):
     """Some coordinates stay put while others move, which is where terms cancel."""
-    reach = 6 if "cov" in model.parameters else 15
+    has_matrix = {"cov", "scale"} & model.parameters.keys()
+    reach = 6 if has_matrix else 15
     a = random_point(model, rng, reach=reach).coords()
-    shrink = 10 ** rng.uniform(-14, -6 if "cov" in model.parameters else -0.1)
+    shrink = 10 ** rng.uniform(-14, -6 if has_matrix else -0.1)
     b = a * (1 - shrink * rng.choice([0, 1, rng.random()], model.dim))
     kl = ig.kl(model.from_coords(a), model.from_coords(b))
     assert_allclose(kl, oracles.kl(model, a, b), rtol=1e-12)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import infogeo as ig
-from tests.models import every_model, joinable_pair
+from tests.models import every_joinable_model, joinable_pair
 
 normal = ig.Normal()
 
@@ -16,7 +16,7 @@ def labelled(ax):
     return [line.get_xydata() for line in ax.get_legend_handles_labels()[0]]
 
 
-@every_model
+@every_joinable_model
 def test_three_curves_end_at_the_two_points(model):
     p, q = joinable_pair(model, np.random.default_rng(0))
     settings = dict(plt.rcParams)

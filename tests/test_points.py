@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
-from tests.models import every_chart, every_model, joinable_pair, random_point
+from tests.models import JOINABLE, every_chart, every_model, joinable_pair, random_point
 
 gamma, three, plane = ig.Gamma(), ig.Categorical(3), ig.MultivariateNormal(2)
 
@@ -29,7 +29,7 @@ def test_a_batch_is_its_points(model, chart, batch):
         lambda p, q, x: ig.distance(p, q),
         lambda p, q, x: ig.geodesic(p, q)(0.3).coords(chart),
     ]
-    for call in calls:
+    for call in calls if model in JOINABLE else calls[:-2]:
         whole = call(p, q, x[0])
         assert whole.shape[: len(batch)] == batch
         for at in np.ndindex(batch):

@@ -10,7 +10,10 @@ from numpy.testing import assert_allclose
 import infogeo as ig
 from tests.models import MODELS, assert_same_form
 
-every_family = pytest.mark.parametrize("family", sorted({type(m).__name__ for m in MODELS}))
+NO_ROWS = {"CenteredNormal", "ComplexCenteredNormal", "Wishart"}
+every_family = pytest.mark.parametrize(
+    "family", sorted({type(m).__name__ for m in MODELS} - NO_ROWS)
+)
 
 
 def rows(name, family):

@@ -110,7 +110,7 @@ class ExponentialModel(Model):
     # True where log g is affine in S, so that the maximum log-likelihood is −n times the entropy.
     _base_is_affine = False
     # Whichever of "theta" and "eta" is the plainer function of the parameters.
-    _plain_chart: str
+    _plain_chart = "theta"
 
     @abstractmethod
     def _statistic(self, x: Array) -> Array: ...
@@ -210,10 +210,10 @@ class ExponentialModel(Model):
 
     def _fisher_along(self, state: State, directions: Array) -> Array:
         """Give directionsᵀ·F·directions in θ, without forming F there: it may be near singular."""
-        form = self._fisher(state) if self._plain_chart == "theta" else self._inverse_fisher(state)
-        change = self._change_to("theta", state)
-        rows = directions.T if change is None else directions.T @ change
-        return rows @ form @ rows.mT
+        if self._plain_chart == "theta" or (jacobians := self._jacobians(state)) is None:
+            return directions.T @ self._fisher_in(state, "theta") @ directions
+        rows = directions.T @ jacobians[0]
+        return rows @ self._inverse_fisher(state) @ rows.mT
 
     def _change_to(self, chart: str, state: State) -> Array | None:
         """Give the matrix that takes a score (raised by F⁻¹, for the dual chart) to `chart`."""

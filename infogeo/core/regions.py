@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from infogeo.core.complex_domains import ComplexVectors
 from infogeo.core.domains import Domain, Interval, Simplex, Symmetric
 from infogeo.core.supports import Finite, Joined
 from infogeo.numerics import Array
@@ -56,6 +57,8 @@ def region_or_none(domain: Domain) -> Region | None:
             return Region((axis,) * count, lambda u: (u.reshape(u.shape[:-1] + domain.shape), 0.0))
         case Joined():
             return _product(domain)
+        case ComplexVectors(size=1):
+            return Region((Axis(-np.inf, np.inf),) * 2, lambda u: (u @ [[1], [1j]], 0.0))
         case Simplex():
             return Region((Axis(0, 1),) * (domain.size - 1), _broken_stick)
         case Symmetric(size=1):

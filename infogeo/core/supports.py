@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.complex_domains import ComplexDomain
 from infogeo.core.domains import Domain, Interval
 from infogeo.core.inputs import as_floats, require
 from infogeo.core.labels import EVENT, AxisLabels
@@ -69,8 +70,12 @@ class Joined(Domain):
         return "in turn: " + "; ".join(part.rule for part in self.parts)
 
     def split(self, values: Array) -> list[Array]:
-        pieces = zip(self.parts, np.split(values, self._ends[:-1], axis=-1), strict=True)
-        return [piece.reshape(values.shape[:-1] + part.shape) for part, piece in pieces]
+        pieces = []
+        for part, piece in zip(self.parts, np.split(values, self._ends[:-1], axis=-1), strict=True):
+            if np.iscomplexobj(piece) and not isinstance(part, ComplexDomain):
+                piece = np.where(piece.imag == 0, piece.real, np.nan)
+            pieces.append(piece.reshape(values.shape[:-1] + part.shape))
+        return pieces
 
     def join(self, pieces: Sequence[Array]) -> Array:
         rows = zip(self.parts, pieces, np.diff(self._ends, prepend=0), strict=True)
@@ -87,6 +92,10 @@ class Joined(Domain):
         if self.names:
             labels[EVENT] = self.names
         return super().convert(value, name, labels)
+
+
+class ComplexJoined(ComplexDomain, Joined):
+    """Joined vectors of which some parts are complex."""
 
 
 def integers(low: float = 0, high: float = np.inf) -> Domain:

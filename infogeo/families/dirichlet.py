@@ -11,7 +11,7 @@ from infogeo.core.inputs import as_count, entry, first_index
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.errors import ConvergenceError
-from infogeo.numerics import Array, Shape, logbeta
+from infogeo.numerics import Array, Shape, complex_orders, logbeta
 from infogeo.numerics.arrays import log_shares, outer, sum_of_others, with_diagonal
 from infogeo.numerics.loggamma import curvature_drop, gamma_logpdf, h, slope_rise
 from infogeo.numerics.logs import log_ratio, ratio_gap
@@ -115,6 +115,9 @@ class DirichletModel(SpreadModel):
 
     def _kl(self, p: State, q: State) -> Array:
         return logbeta.bregman(*p, *q)
+
+    def _jensen_shannon(self, p: State, q: State) -> Array:
+        return complex_orders.of_dirichlets(*p, *q)
 
     # The working chart is the logarithms of the shapes.
 

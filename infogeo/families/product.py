@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from infogeo.core import inputs
+from infogeo.core.complex_domains import ComplexDomain
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.labels import EVENT, AxisLabels
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State
-from infogeo.core.supports import Joined
+from infogeo.core.supports import ComplexJoined, Joined
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import block_diagonal, joined
 
@@ -85,7 +86,8 @@ class Product(Model):
     def support(self) -> Joined:
         """The set of possible observations."""
         parts = tuple(model.support for model in self.factors)
-        return Joined(parts, None if any(part.shape for part in parts) else self._keys)
+        kind = ComplexJoined if any(isinstance(part, ComplexDomain) for part in parts) else Joined
+        return kind(parts, None if any(part.shape for part in parts) else self._keys)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Point:
         """Make the point that has these factors, or these parameters."""

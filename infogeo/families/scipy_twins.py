@@ -18,6 +18,7 @@ from infogeo.families.gamma import Gamma
 from infogeo.families.multivariate_normal import MultivariateNormal
 from infogeo.families.normal import Normal
 from infogeo.families.poisson import Poisson
+from infogeo.families.wishart import Wishart
 from infogeo.numerics import Array
 
 # By SciPy's names for the family and its arguments. One that is not named must have its default.
