@@ -1,6 +1,7 @@
 """SciPy's distributions as points: each is the only point of a model with no parameters."""
 
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from infogeo.core.domains import Domain, Interval
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State, check_point
-from infogeo.core.scipy_forms import frozen, scipy_classes
+from infogeo.core.scipy_forms import frozen, scipy_classes, unpacked
 from infogeo.core.supports import Finite, with_breaks
 from infogeo.numerics import Array, Shape
 
@@ -65,6 +66,11 @@ class Foreign(Model):
         logpdf: Callable[[Array], Array] = getattr(
             self._distribution, "logpmf" if is_discrete else "logpdf"
         )
+        family, arguments = unpacked(self._distribution)
+        if type(family).__name__ == "laplace_gen":  # whose logpdf underflows, unlike this twin's
+            from scipy import stats
+
+            logpdf = partial(stats.gennorm.logpdf, beta=1, **arguments)
         return np.reshape(logpdf(x.reshape(-1, *self.support.shape)), self.support.batch_shape(x))
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:

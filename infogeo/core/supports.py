@@ -13,6 +13,7 @@ from infogeo.core.domains import Domain, Interval
 from infogeo.core.inputs import as_floats, require
 from infogeo.core.labels import EVENT, AxisLabels
 from infogeo.numerics import Array, Shape
+from infogeo.numerics.panels import NODES
 
 
 class Finite(Domain):
@@ -219,7 +220,8 @@ def _enclosing_sides(domain: Domain) -> list[Interval] | None:
     if isinstance(domain, Finite) and (domain.values == np.floor(domain.values)).all():
         columns = domain.flatten(domain.values).T
         # Quadrature sums term by term only near a break.
-        marks = (tuple(np.unique(column // 2048 * 2048).tolist()) for column in columns)
+        starts = (np.unique(column // NODES * NODES) for column in columns)
+        marks = (tuple(np.r_[start, start + NODES].tolist()) for start in starts)
         return [
             Interval(column.min(), column.max(), True, True, breaks=breaks)
             for column, breaks in zip(columns, marks, strict=True)

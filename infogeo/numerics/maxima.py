@@ -34,7 +34,7 @@ def _climb(
         left, right = best - low, high - best
         rise, fall = (at_best - at_low) / left, (at_best - at_high) / right
         is_open = (np.maximum(rise * right, fall * left) > tolerance * at_best) & (
-            high - low > 1e-14
+            high - low > 1e-12
         )
         if not is_open.any():
             return

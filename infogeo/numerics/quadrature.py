@@ -167,7 +167,7 @@ class Nest:
         coords = np.empty((len(self.axes), *shape))
         coords[:-1], coords[-1] = outer.x[rows].T[..., None], nodes.x
         coords = np.moveaxis(coords, 0, -1)
-        values = rounded = self.integrand.ingredients(owners, coords)
+        values = rounded = _unless_underflowed(self.integrand.ingredients(owners, coords))
         stencils = [(places[rows, None], stencil) for places, stencil in outer.stencils]
         for axis, (places, stencil) in enumerate([*stencils, (nodes.places, nodes.stencil)]):
             if len(stencil.miss) and places.max() >= 0:
@@ -182,3 +182,12 @@ class Nest:
         logs, factors = self.integrand.combine(owners, values)
         means, none = np.reshape(factors, (len(factors), *shape)), np.empty((0, *shape))
         return Sums(np.asarray(logs), np.where(np.isinf(means), np.nan, means), none, none, none)
+
+
+def _unless_underflowed(logs: Array) -> Array:
+    """Give NaN for zeros that a density fades into: log(pdf(x)) does so at about −745."""
+    is_zero = logs == -np.inf
+    if not is_zero.any():
+        return logs
+    least = np.where(is_zero, 0, logs).min(axis=-1, keepdims=True)
+    return np.where(is_zero & (least > -750) & (least < -700), np.nan, logs)
