@@ -1,0 +1,155 @@
+"""Negative binomial distributions."""
+
+import math
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from infogeo.core.domains import POSITIVE, Interval
+from infogeo.core.exponential import ExponentialModel, Summary
+from infogeo.core.inputs import as_floats
+from infogeo.core.point import State
+from infogeo.numerics import Array, Shape, trials
+from infogeo.numerics.arrays import blend, matrix, vector
+from infogeo.numerics.compiled import elementwise, inlined
+from infogeo.numerics.logs import deviance, log_gap, log_ratio
+
+
+class NegativeBinomialModel(ExponentialModel):
+    """The mathematics of NegativeBinomial and Geometric.
+
+    The state is prob and the rest, 1 − prob. The smaller is exact, and the larger may round to 1.
+    """
+
+    r: float
+    parameters = {"prob": Interval(0, 1)}
+    support = Interval(0, closed=True, integer=True)
+    _chart_rules = {"theta": "θ < 0, and exp θ is positive in float64", "eta": "η > 0"}
+    _state_ndims = (0, 0)
+    _plain_chart = "theta"
+
+    def _store(self, *params: Array) -> State:
+        return params[0], np.asarray(1 - params[0])
+
+    def _params(self, state: State) -> tuple[Array, ...]:
+        return state[:1]
+
+    def _is_valid(self, state: State) -> Array:
+        return (state[0] > 0) & (state[1] > 0)
+
+    def _statistic(self, x: Array) -> Array:
+        return vector(x)
+
+    def _log_base(self, x: Array) -> Array:
+        """Take it from the distribution whose mean is x, where nothing cancels."""
+        prob, rest = _from_odds(x / self.r)
+        exponent = x * log_ratio(rest, 1, -prob) + self.r * log_ratio(prob, 1, -rest)
+        return np.where(x > 0, self._logpdf((prob, rest), x) - exponent, 0)
+
+    def _log_partition(self, state: State) -> Array:
+        return -self.r * log_ratio(state[0], 1, -state[1])
+
+    def _theta(self, state: State) -> Array:
+        return vector(log_ratio(state[1], 1, -state[0]))
+
+    def _eta(self, state: State) -> Array:
+        return self._summary(state)[0]
+
+    def _from_theta(self, theta: Array) -> State:
+        return -np.expm1(theta[..., 0]), np.exp(theta[..., 0])
+
+    def _from_eta(self, eta: Array) -> State:
+        return self._from_summary((eta,))
+
+    def _jacobians(self, state: State) -> tuple[Array, Array]:
+        return matrix((-1 / state[1],)), matrix((-state[1],))
+
+    def _summary(self, state: State) -> Summary:
+        return (vector(self.r * state[1] / state[0]),)
+
+    def _from_summary(self, summary: Summary) -> State:
+        return _from_odds(summary[0][..., 0] / self.r)
+
+    def _logpdf(self, state: State, x: Array) -> Array:
+        return trials.negative_binomial_logpdf(
+            self.r, x, *state, trials.shortfall(self.r, x, *state)
+        )
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        return rng.poisson(rng.standard_gamma(self.r, shape) * (state[1] / state[0]))
+
+    def _entropy(self, state: State) -> Array:
+        return trials.negative_binomial_entropy(self.r, *state)
+
+    def _score(self, state: State, x: Array) -> Array:
+        return vector(-trials.shortfall(self.r, x, *state) / state[0] / state[1])
+
+    def _fisher(self, state: State) -> Array:
+        return matrix((self.r / state[0] / state[0] / state[1],))
+
+    def _inverse_fisher(self, state: State) -> Array:
+        return matrix((state[0] / self.r * state[0] * state[1],))
+
+    def _kl(self, p: State, q: State) -> Array:
+        return _kl(self.r, *p, *q)
+
+    # Arc length is 2√r·arcsinh √odds, where the odds are rest/prob.
+
+    def _distance(self, p: State, q: State) -> Array:
+        return 2 * math.sqrt(self.r) * np.arcsinh(_sinh_of_arc(*p, *q))
+
+    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
+        start, end = (np.arcsinh(np.sqrt(rest / prob)) for prob, rest in (p, q))
+        root = np.sinh(blend(start, end, t))
+        return _from_odds(root * abs(root))  # not valid once the root has passed through zero
+
+
+class NegativeBinomial(NegativeBinomialModel):
+    """Failures before the r-th success: p(x) = C(x + r − 1, x)·prob^r·(1 − prob)^x for x ≥ 0.
+
+    S = x, θ = log(1 − prob), η = r·(1 − prob)/prob and ψ = −r·log prob. A point made from θ or η
+    keeps its digits, even where prob rounds to 1.
+
+    Parameters
+    ----------
+    r : float
+        The number of successes, which is positive but need not be whole.
+
+    Examples
+    --------
+    >>> ig.fit(ig.NegativeBinomial(2), [0, 3, 15]).point
+    NegativeBinomial(prob=0.25)
+    """
+
+    def __init__(self, r: float) -> None:
+        value = as_floats(r, "r")
+        if value.ndim:
+            raise TypeError(f"r must be one number, not an array of shape {value.shape}")
+        self._fix(r=float(POSITIVE.checked(value, "r")))
+
+    def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
+        return stats.nbinom(self.r, *params)
+
+
+def _from_odds(odds: Array) -> State:
+    return 1 / (1 + odds), odds / (1 + odds)
+
+
+@inlined
+def _step(prob_p: float, rest_p: float, prob_q: float, rest_q: float) -> float:
+    """Give prob_q − prob_p from the exact half of each state."""
+    return (min(prob_q, 0.5) - min(prob_p, 0.5)) + (min(rest_p, 0.5) - min(rest_q, 0.5))
+
+
+@elementwise
+def _kl(r: float, prob_p: float, rest_p: float, prob_q: float, rest_q: float) -> float:
+    """Multiply the divergence of one trial by the mean number of trials, r/prob_p."""
+    step = _step(prob_p, rest_p, prob_q, rest_q)
+    return r * (log_gap(prob_q, prob_p, step) + deviance(rest_p, rest_q, -step) / prob_p)
+
+
+@elementwise
+def _sinh_of_arc(prob_p: float, rest_p: float, prob_q: float, rest_q: float) -> float:
+    gap = abs(_step(prob_p, rest_p, prob_q, rest_q)) / (math.sqrt(rest_p) + math.sqrt(rest_q))
+    return gap / math.sqrt(prob_p) / math.sqrt(prob_q)
