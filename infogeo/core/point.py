@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
 from infogeo.core.labels import EVENT, AxisLabels, event_labels, order_of
+from infogeo.core.scipy_forms import as_random_variable
 from infogeo.numerics import Array, Shape
 
 if TYPE_CHECKING:
@@ -101,10 +102,8 @@ class Point:
         """
         x = self._observations(x)
         inputs.require(~np.isnan(x), x, "x", "a number")
-        support = self.model.support
         with np.errstate(all="ignore"):
-            inside = self.model._logpdf(self._state, support.tidy(x))
-            return defined(np.where(support.contains(x), inside, -np.inf), "logpdf")
+            return defined(self.model._log_density(self._state, x), "logpdf")
 
     def pdf(self, x: ArrayLike) -> Array:
         """Give p(x): the exponential of `logpdf`.
@@ -155,23 +154,33 @@ class Point:
         (10, 2, 3)
         """
         shape = (inputs.as_count(n, "n", 0), *self.batch_shape)
-        return self.model._sample(self._state, shape, np.random.default_rng(rng))
+        with np.errstate(all="ignore"):
+            return self.model._sample(self._state, shape, np.random.default_rng(rng))
 
-    def to_scipy(self) -> Any:
-        """Give the same distribution as a frozen one of `scipy.stats`.
+    def to_scipy(self, *, frozen: bool = True) -> Any:
+        """Give the same distribution in `scipy.stats`.
 
         A batch needs observations that are numbers, since SciPy has no other batches.
+
+        Parameters
+        ----------
+        frozen : bool
+            True for a frozen distribution, False for one of the newer random variables.
 
         Examples
         --------
         >>> print(ig.Gamma()(shape=3, rate=2).to_scipy().mean())
         1.5
+        >>> print(ig.Normal()(mean=3, sd=2).to_scipy(frozen=False).variance())
+        4.0
         """
         from scipy import stats
 
         if self.batch_shape and self.model.support.shape:
             raise ValueError(f"SciPy has no batches of {self.model}; convert each point alone")
-        return self.model._to_scipy(stats, *(np.array(v)[()] for v in self.params.values()))
+        model, state = self.model._ambient(self._state)
+        twin = model._to_scipy(stats, *(np.array(values)[()] for values in model._params(state)))
+        return twin if frozen else as_random_variable(twin)
 
     def _observations(self, x: ArrayLike) -> Array:
         x = self.model.support.convert(x, "x", dict(self._labels))
@@ -236,7 +245,7 @@ class Point:
         return Point, (self.model, self._state, self.batch_shape, self._labels)
 
     def __repr__(self) -> str:
-        opening = f"{type(self.model).__name__}("
+        opening = f"{self.model._name}("
         parts = []
         for name, value in self.params.items():
             text = np.array2string(
@@ -302,9 +311,10 @@ def _check_one_model(p: Point, q: Point, names: tuple[str, str]) -> None:
         )
 
 
-def paired(p: Point, q: Point) -> tuple[Point, Shape]:
+def paired(p: Point, q: Point, across_models: bool = False) -> tuple[Point, Shape]:
     """Check that two points can be compared. Give q in the order of p, and their batch shape."""
-    _check_one_model(p, q, ("p", "q"))
+    if not across_models:
+        _check_one_model(p, q, ("p", "q"))
     if p._labels and q._labels:
         q = q._ordered_by(dict(p._labels), "q")
     if p.batch_shape == q.batch_shape:
