@@ -11,19 +11,27 @@ from infogeo.errors import ConvergenceError, InfeasibleError
 from infogeo.families.affine import Subfamily
 from infogeo.families.bernoulli import Bernoulli
 from infogeo.families.beta import Beta
+from infogeo.families.binomial import Binomial
 from infogeo.families.categorical import Categorical
 from infogeo.families.centered_normal import CenteredNormal
 from infogeo.families.complex_centered_normal import ComplexCenteredNormal
 from infogeo.families.dirichlet import Dirichlet
 from infogeo.families.exponential import Exponential
 from infogeo.families.gamma import Gamma
+from infogeo.families.geometric import Geometric
 from infogeo.families.homemade import ExponentialFamily
+from infogeo.families.inverse_gamma import InverseGamma
+from infogeo.families.inverse_gaussian import InverseGaussian
+from infogeo.families.log_normal import LogNormal
+from infogeo.families.multinomial import Multinomial
 from infogeo.families.multivariate_normal import MultivariateNormal
+from infogeo.families.negative_binomial import NegativeBinomial
 from infogeo.families.normal import Normal
 from infogeo.families.poisson import Poisson
 from infogeo.families.product import Product
 from infogeo.families.scipy_twins import from_scipy
 from infogeo.families.segments import exponential_segment, mixture_segment
+from infogeo.families.von_mises import VonMises
 from infogeo.families.wishart import Wishart
 from infogeo.geometry.divergences import (
     alpha_divergence,
@@ -47,6 +55,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Bernoulli",
     "Beta",
+    "Binomial",
     "Categorical",
     "CenteredNormal",
     "ComplexCenteredNormal",
@@ -58,15 +67,22 @@ __all__ = [
     "ExponentialModel",
     "Gamma",
     "Geodesic",
+    "Geometric",
     "InfeasibleError",
+    "InverseGamma",
+    "InverseGaussian",
+    "LogNormal",
     "MaxEntSolution",
     "Model",
+    "Multinomial",
     "MultivariateNormal",
+    "NegativeBinomial",
     "Normal",
     "Point",
     "Poisson",
     "Product",
     "Subfamily",
+    "VonMises",
     "Wishart",
     "alpha_divergence",
     "bhattacharyya",

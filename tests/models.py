@@ -3,11 +3,23 @@
 import numpy as np
 import pytest
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import infogeo as ig
 from infogeo.core import complex_domains, domains
 from tests.oracles_matrix import ScipyComplexNormal
+
+
+class ScipyGammaAndPoisson:
+    def __init__(self, shape_0, rate_0, rate_1):
+        self.gamma, self.poisson = stats.gamma(shape_0, scale=1 / rate_0), stats.poisson(rate_1)
+
+    def logpdf(self, x):
+        return self.gamma.logpdf(x[0]) + self.poisson.logpmf(x[1])
+
+    def entropy(self):
+        return self.gamma.entropy() + self.poisson.entropy()
+
 
 # Each model, with the SciPy distribution that has the same parameters.
 MODELS = {
@@ -24,9 +36,23 @@ MODELS = {
     ig.CenteredNormal(3): lambda cov: stats.multivariate_normal(cov=cov),
     ig.ComplexCenteredNormal(2): ScipyComplexNormal,
     ig.Wishart(3): lambda df, scale: stats.wishart(df, scale),
+    ig.Binomial(7): lambda prob: stats.binom(7, prob),
+    ig.Multinomial(3, 5): lambda probs: stats.multinomial(5, probs),
+    ig.Geometric(): lambda prob: stats.geom(prob),
+    ig.NegativeBinomial(2.5): lambda prob: stats.nbinom(2.5, prob),
+    ig.LogNormal(): lambda mu, sigma: stats.lognorm(sigma, scale=np.exp(mu)),
+    ig.InverseGamma(): lambda shape, scale: stats.invgamma(shape, scale=scale),
+    ig.InverseGaussian(): lambda mean, shape: stats.invgauss(mean / shape, scale=shape),
+    ig.VonMises(): lambda mean, concentration: stats.vonmises(concentration, loc=mean),
+    ig.Product(ig.Gamma(), ig.Poisson()): ScipyGammaAndPoisson,
+    ig.Subfamily(ig.Normal(), [1, 0], ig.Normal()(0, 1)): lambda theta: stats.norm(theta[0], 1),
+    ig.ExponentialFamily(np.positive, [1, 2, 1], range(3), names=["logit"]): lambda logit: (
+        stats.binom(2, special.expit(logit))
+    ),
 }
-# Wishart has no Fisher–Rao geodesics.
-JOINABLE = [model for model in MODELS if not isinstance(model, ig.Wishart)]
+BUILT = ig.Product | ig.Subfamily | ig.ExponentialFamily
+# The others have no Fisher–Rao geodesics.
+JOINABLE = [model for model in MODELS if not isinstance(model, ig.Wishart | ig.VonMises | BUILT)]
 
 every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
 every_joinable_model = pytest.mark.parametrize("model", JOINABLE, ids=repr)

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.integrate import solve_bvp
 from scipy.special import polygamma
 
-from tests import oracles_matrix
+from tests import oracles_matrix, oracles_scalar
 
 
 def _dirichlet(p, q):
@@ -50,6 +50,10 @@ _KL = {
     "Beta": _dirichlet,
     "Dirichlet": _dirichlet,
     "MultivariateNormal": _multivariate_normal,
+    # The models that tests/models.py builds from others.
+    "Product": lambda p, q: _gamma(p[:2], q[:2]) + _KL["Poisson"](p[2:], q[2:]),
+    "Subfamily": lambda p, q: (p[0] - q[0]) ** 2 / 2,
+    "ExponentialFamily": lambda p, q: 2 * _categorical([mp.sigmoid(p[0])], [mp.sigmoid(q[0])]),
 } | oracles_matrix.KL
 
 
@@ -57,8 +61,9 @@ def kl(model, p, q, digits=100):
     """KL between two vectors of coordinates in the "params" chart."""
     if np.array_equal(p, q):
         return 0.0
+    formula = _KL.get(model._name) or oracles_scalar.family(model).kl
     with mp.workdps(digits):
-        return float(_KL[type(model).__name__](*([mp.mpf(v) for v in x] for x in (p, q))))
+        return float(formula(*([mp.mpf(v) for v in x] for x in (p, q))))
 
 
 def _gamma_forms(x, v):

@@ -38,6 +38,11 @@ def test_kl(p, q, expected):
     assert_allclose(ig.kl(p, q), expected, rtol=1e-13)
 
 
+def test_jensen_shannon_between_close_points():
+    divergence = ig.jensen_shannon(two([0.3, 0.7]), two([0.300000001, 0.699999999]))
+    assert_allclose(np.sqrt(divergence), 7.7151676e-10, rtol=2e-8)
+
+
 @pytest.mark.parametrize("model", [normal, gamma, beta, ig.Poisson(), ig.Exponential()], ids=repr)
 def test_kl_over_the_whole_range_of_floats(model):
     for a, b in 10 ** np.random.default_rng(0).uniform(-300, 300, (12, 2, model.dim)):

@@ -122,7 +122,7 @@ def test_kl_is_the_bregman_divergence_of_psi(model, rng):
 @given(generators(60))
 def test_kl_keeps_its_digits_at_any_gap(model, rng):
     """Some coordinates stay put while others move, which is where terms cancel."""
-    has_matrix = {"cov", "scale"} & model.parameters.keys()
+    has_matrix = any(len(domain.shape) == 2 for domain in model.parameters.values())
     reach = 6 if has_matrix else 15
     a = random_point(model, rng, reach=reach).coords()
     shrink = 10 ** rng.uniform(-14, -6 if has_matrix else -0.1)

@@ -1,6 +1,7 @@
 """The pass marks on values computed in high precision."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +9,21 @@ import pytest
 from numpy.testing import assert_allclose
 
 import infogeo as ig
-from tests.models import MODELS, assert_same_form
+from tests.models import JOINABLE, assert_same_form
 
-NO_ROWS = {"CenteredNormal", "ComplexCenteredNormal", "Wishart"}
-every_family = pytest.mark.parametrize(
-    "family", sorted({type(m).__name__ for m in MODELS} - NO_ROWS)
-)
+
+def lines(name):
+    text = (Path(__file__).parent / "data" / f"{name}.jsonl").read_text()
+    return [json.loads(line) for line in text.splitlines()]
+
+
+FAMILIES = {row["family"] for row in lines("divergences")}
+every_family = pytest.mark.parametrize("family", sorted(FAMILIES))
 
 
 def rows(name, family):
     """Give each row of a family, with its points built."""
-    lines = (Path(__file__).parent / "data" / f"{name}.jsonl").read_text().splitlines()
-    chosen = [row for row in map(json.loads, lines) if row["family"] == family]
+    chosen = [row for row in lines(name) if row["family"] == family]
     assert chosen
     for row in chosen:
         model = getattr(ig, family)(*row["args"])
@@ -27,9 +31,25 @@ def rows(name, family):
 
 
 @every_family
-def test_kl(family):
+@pytest.mark.parametrize(
+    ("function", "options", "expected"),
+    [
+        (ig.kl, {}, lambda row: row["kl"]),
+        (ig.bhattacharyya, {}, lambda row: row["bhattacharyya"]),
+        (ig.renyi, {"order": 0.3}, lambda row: row["renyi"]["0.3"]),
+        (ig.renyi, {"order": 2}, lambda row: row["renyi"]["2"]),
+    ],
+    ids=["kl", "bhattacharyya", "renyi 0.3", "renyi 2"],
+)
+def test_divergence(family, function, options, expected):
+    by_model = defaultdict(list)
     for row in rows("divergences", family):
-        assert_allclose(ig.kl(row["p"], row["q"]), float(row["kl"]), rtol=1e-12)
+        assert_allclose(function(row["p"], row["q"], **options), float(expected(row)), rtol=1e-12)
+        by_model[row["p"].model].append((row["p"], row["q"], float(expected(row))))
+    for group in by_model.values():
+        p, q, values = zip(*group, strict=True)
+        table = ig.pairwise(function, ig.stack(p), ig.stack(q), **options)
+        assert_allclose(table.diagonal(), values, rtol=1e-9)
 
 
 @every_family
@@ -40,7 +60,7 @@ def test_entropy_and_fisher(family):
             assert_same_form(ig.fisher(row["p"]), np.array(row["fisher"]), 1e-11)
 
 
-@every_family
+@pytest.mark.parametrize("family", sorted({type(m).__name__ for m in JOINABLE} & FAMILIES))
 def test_distance_and_midpoint(family):
     for row in rows("distances", family):
         if family == "MultivariateNormal" and row["method"] == "forward":

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import infogeo as ig
-from tests.models import MODELS, random_point
+from tests.models import BUILT, MODELS, random_point
 
-WITH_TWINS = [m for m in MODELS if not isinstance(m, ig.ComplexCenteredNormal | ig.Product)]
+WITH_TWINS = [m for m in MODELS if not isinstance(m, ig.ComplexCenteredNormal | BUILT)]
 new_gamma = stats.make_distribution(stats.gamma)
 
 

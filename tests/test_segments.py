@@ -26,12 +26,12 @@ def total(function, a, b):
     """Sum or integrate a function of the two densities."""
     if hasattr(a, "pmf"):
         return function(a.pmf(np.arange(150)), b.pmf(np.arange(150))).sum()
-    low, high = a.ppf(0) if a.ppf(0) == 0 else -25, 25 if a.ppf(0) else 500
+    low, high = a.ppf(0) if a.ppf(0) == 0 else -25, 25 if a.ppf(0) else 2e4
     return integrate.quad(
         lambda x: function(a.pdf(x), b.pdf(x)),
         low,
         high,
-        points=[1],
+        points=[1, 20],
         epsrel=1e-11,
         epsabs=0,
         limit=200,

@@ -9,6 +9,7 @@ import numpy as np
 from infogeo.core.inputs import require
 from infogeo.core.labels import AxisLabels, as_aligned
 from infogeo.numerics import Array, Shape
+from infogeo.numerics.circle import within_reach
 from infogeo.numerics.simplex import complement
 
 # Sums and symmetry hold only to this in input that was once float32.
@@ -98,6 +99,18 @@ class Interval(Domain):
         )
 
 
+class Angles(Interval):
+    """The circle. Its ends span one turn, but every real number names a point of it."""
+
+    rule = "a finite angle"
+
+    def contains(self, values: Array) -> Array:
+        return REAL.contains(values)
+
+    def tidy(self, values: Array) -> Array:
+        return within_reach(values)
+
+
 @dataclass(frozen=True)
 class Simplex(Domain):
     """Vectors of `size` non-negative numbers that sum to one. The last is not a coordinate."""
@@ -165,3 +178,4 @@ REAL = Interval()
 POSITIVE = Interval(0)
 NON_NEGATIVE = Interval(0, closed=True)
 UNIT = Interval(0, 1, closed=True)
+ANGLES = Angles(-np.pi, np.pi, closed=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.core.domains import Domain, Interval
+from infogeo.core.domains import ANGLES, Domain, Interval
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State, check_point
 from infogeo.core.scipy_forms import frozen, scipy_classes, unpacked
@@ -104,9 +104,9 @@ def _support(distribution: Any, is_discrete: bool, name: str) -> Domain:
         return Finite(values + (low - values.min()) + 0.0)
     if is_discrete and middle % 1:
         raise ValueError(f"{name} is shifted off the integers, which is not supported")
+    if type(family).__name__ == "vonmises_gen" and high == np.inf:
+        return ANGLES
     breaks = [float(middle)]
-    if getattr(family, "name", None) == "vonmises":  # whose density repeats along the whole line
-        low, high = -np.pi, np.pi
     if (edges := getattr(family, "_hbins", None)) is not None:  # a histogram jumps at each
         breaks = (low + (edges - edges[0]) * ((high - low) / np.ptp(edges)))[1:-1].tolist()
     return Interval(float(low), float(high), True, is_discrete, breaks=tuple(breaks))

@@ -1,5 +1,7 @@
 """Sample spaces as boxes that quadrature can cover."""
 
+import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from infogeo.core.complex_domains import ComplexVectors
+from infogeo.core.counts import Counts
 from infogeo.core.domains import Domain, Interval, Simplex, Symmetric
 from infogeo.core.supports import Finite, Joined
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import matrix
+from infogeo.numerics.arrays import joined, matrix
 from infogeo.numerics.panels import Axis
 from infogeo.numerics.quadrature import MAX_AXES
 
@@ -59,6 +62,8 @@ def region_or_none(domain: Domain) -> Region | None:
             return _product(domain)
         case ComplexVectors(size=1):
             return Region((Axis(-np.inf, np.inf),) * 2, lambda u: (u @ [[1], [1j]], 0.0))
+        case Counts():
+            return _counts(domain.size, domain.total)
         case Simplex():
             return Region((Axis(0, 1),) * (domain.size - 1), _broken_stick)
         case Symmetric(size=1):
@@ -97,6 +102,19 @@ def _enumerated(region: Region) -> Region:
     return _listed(
         math.prod(shape), lambda i: region.embed(lows + np.stack(np.unravel_index(i, shape), -1))
     )
+
+
+@functools.lru_cache(1)
+def _counts(size: int, total: int) -> Region:
+    count = math.comb(total + size - 1, size - 1)
+    if count > MAX_TERMS or count * size > 10 * MAX_TERMS:
+        axes = (Axis(0, total, integer=True),) * (size - 1)
+        return Region(axes, lambda u: (joined([u, total - u.sum(axis=-1, keepdims=True)]), 0.0))
+    # Stars and bars: the counts are the gaps between size − 1 bars in a row of places.
+    bars = itertools.chain.from_iterable(itertools.combinations(range(total + size - 1), size - 1))
+    places = np.fromiter(bars, float).reshape(count, size - 1)
+    values = np.diff(places, prepend=-1, append=total + size - 1) - 1
+    return _listed(count, lambda index: (values[index], 0.0))
 
 
 def _broken_stick(u: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from infogeo.core.complex_domains import ComplexDomain
-from infogeo.core.domains import Domain, Interval
+from infogeo.core.domains import Angles, Domain, Interval
 from infogeo.core.inputs import as_floats, require
 from infogeo.core.labels import EVENT, AxisLabels
 from infogeo.numerics import Array, Shape
@@ -192,7 +192,11 @@ def union(a: Domain, b: Domain) -> Domain:
     for one, other in zip(first, second, strict=True):
         ends = one.low, one.high, other.low, other.high
         marks = (*one.breaks, *other.breaks, *(() if one.integer else ends))
-        sides.append(Interval(min(ends), max(ends), True, one.integer, breaks=marks))
+        on_circle = [isinstance(side, Angles) for side in (one, other)]
+        if any(on_circle) and max(map(abs, ends)) > np.pi + 1e-12:
+            raise ValueError("a distribution that goes with one of angles must lie in [-π, π]")
+        kind = Angles if all(on_circle) else Interval
+        sides.append(kind(min(ends), max(ends), True, one.integer, breaks=marks))
     return _box(sides, a)
 
 
@@ -208,6 +212,9 @@ def intersection(a: Domain, b: Domain) -> Domain | None:
     sides = []
     for side, cut in zip(first, second, strict=True):
         low, high = max(side.low, cut.low), min(side.high, cut.high)
+        if isinstance(side, Angles) and cut.high - cut.low <= 2 * np.pi + 1e-12:
+            sides.append(replace(cut, breaks=side.breaks + cut.breaks))
+            continue
         if integer := side.integer or cut.integer:
             low, high = float(np.ceil(low)), float(np.floor(high))
         if low > high or (low == high and not integer):

@@ -53,6 +53,9 @@ class Gamma(SpreadModel):
     def _log_partition(self, state: State) -> Array:
         return h(state[0]) + state[0] * (_log_mean(state) - 1)
 
+    def _dual_potential(self, state: State) -> Array:
+        return -state[0] * log_minus_digamma(state[0]) - h(state[0])
+
     def _theta(self, state: State) -> Array:
         return vector(state[0], -state[1])
 

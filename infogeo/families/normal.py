@@ -12,7 +12,7 @@ from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, half_plane
 from infogeo.numerics.arrays import matrix, vector
-from infogeo.numerics.compiled import elementwise
+from infogeo.numerics.compiled import elementwise, fma
 from infogeo.numerics.logs import log_gap, ratio_gap
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
@@ -57,7 +57,7 @@ class Normal(SpreadModel):
         return theta[..., 0] * variance, np.sqrt(variance)
 
     def _from_eta(self, eta: Array) -> State:
-        return self._from_summary((eta[..., 0], eta[..., 1] - eta[..., 0] ** 2))
+        return self._from_summary((eta[..., 0], _variance(eta[..., 0], eta[..., 1])))
 
     def _jacobians(self, state: State) -> tuple[Array, Array]:
         mean, sd = state
@@ -112,6 +112,11 @@ class Normal(SpreadModel):
 
     def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
         return half_plane.geodesic(p[0], p[1], q[0], q[1], t)
+
+
+@elementwise
+def _variance(mean: float, mean_square: float) -> float:
+    return fma(-mean, mean, mean_square)
 
 
 @elementwise

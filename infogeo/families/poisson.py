@@ -11,9 +11,10 @@ from infogeo.core.exponential import ExponentialModel
 from infogeo.core.point import State
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import blend, matrix, vector
-from infogeo.numerics.compiled import elementwise, fill, inlined, kernel
-from infogeo.numerics.loggamma import h
-from infogeo.numerics.logs import deviance, log_ratio
+from infogeo.numerics.compiled import elementwise, fill, kernel
+from infogeo.numerics.loggamma import log_scaled_factorial
+from infogeo.numerics.logs import deviance
+from infogeo.numerics.trials import grid, sum_of_surprises
 
 
 class Poisson(ExponentialModel):
@@ -98,32 +99,19 @@ def _distance(p: float, q: float) -> float:
 
 @elementwise
 def _logpdf(x: float, rate: float, difference: float) -> float:
-    return -deviance(x, rate, difference) - _log_scaled_factorial(x)
-
-
-@inlined
-def _log_scaled_factorial(x: float) -> float:
-    """Give log(x!·e^x/x^x)."""
-    return h(x) + log_ratio(x, 1.0, x - 1) if x > 0 else 0.0
+    return -deviance(x, rate, difference) - log_scaled_factorial(x)
 
 
 @kernel("()->()")
 def _entropy(rates: Array, out: Array) -> None:
-    """Sum −p·log p over a fixed number of counts around the mean.
-
-    On a smooth peak a stride of a quarter of a standard deviation changes nothing in float64.
-    """
+    """Sum −p·log p over a fixed number of counts around the mean."""
     terms = np.empty((4, 160))
     counts, means, differences, logs = terms[0], terms[1], terms[2], terms[3]
     for i, rate in enumerate(rates):
-        stride = max(1.0, np.floor(math.sqrt(rate) / 4))
+        first, stride = grid(rate, math.sqrt(rate))
         whole = np.floor(rate)
-        below = min(whole, 68 * stride)
         for j in range(len(counts)):
-            offset = j * stride - below
+            offset = first + j * stride
             counts[j], means[j], differences[j] = whole + offset, rate, (rate - whole) - offset
         fill(logs, _logpdf, (counts, means, differences))
-        total = 0.0
-        for log in logs:
-            total -= math.exp(log) * log
-        out[i] = stride * total
+        out[i] = stride * sum_of_surprises(logs)

@@ -11,13 +11,21 @@ from infogeo.core.point import Point
 from infogeo.core.scipy_forms import frozen, scipy_classes, unpacked
 from infogeo.families.bernoulli import Bernoulli
 from infogeo.families.beta import Beta
+from infogeo.families.binomial import Binomial
 from infogeo.families.categorical import Categorical
 from infogeo.families.dirichlet import Dirichlet
 from infogeo.families.exponential import Exponential
 from infogeo.families.gamma import Gamma
+from infogeo.families.geometric import Geometric
+from infogeo.families.inverse_gamma import InverseGamma
+from infogeo.families.inverse_gaussian import InverseGaussian
+from infogeo.families.log_normal import LogNormal
+from infogeo.families.multinomial import Multinomial
 from infogeo.families.multivariate_normal import MultivariateNormal
+from infogeo.families.negative_binomial import NegativeBinomial
 from infogeo.families.normal import Normal
 from infogeo.families.poisson import Poisson
+from infogeo.families.von_mises import VonMises
 from infogeo.families.wishart import Wishart
 from infogeo.numerics import Array
 

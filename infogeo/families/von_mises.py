@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.core.domains import NON_NEGATIVE, REAL, Interval
+from infogeo.core.domains import ANGLES, NON_NEGATIVE, REAL
 from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.point import State
 from infogeo.numerics import Array, Shape, bessel, circle
@@ -14,18 +14,6 @@ from infogeo.numerics.arrays import average, matrix, outer, vector
 from infogeo.numerics.compiled import elementwise
 
 _LOG_2PI = math.log(2 * math.pi)
-
-
-class Angles(Interval):
-    """The circle. Its ends span one turn, but every real number names a point of it."""
-
-    rule = REAL.rule
-
-    def contains(self, values: Array) -> Array:
-        return REAL.contains(values)
-
-    def tidy(self, values: Array) -> Array:
-        return circle.within_reach(values)
 
 
 class VonMises(ExponentialModel):
@@ -42,7 +30,7 @@ class VonMises(ExponentialModel):
     """
 
     parameters = {"mean": REAL, "concentration": NON_NEGATIVE}
-    support = Angles(-math.pi, math.pi, closed=True)
+    support = ANGLES
     _chart_rules = {"theta": "|θ| is finite", "eta": "|η| < 1"}
     _base_is_affine = True
 

@@ -52,6 +52,12 @@ def h(x: float) -> float:
 
 
 @elementwise
+def log_scaled_factorial(x: float) -> float:
+    """Give log(x!·e^x/x^x), for x ≥ 0."""
+    return h(x) + log_ratio(x, 1.0, x - 1) if x > 0 else 0.0
+
+
+@elementwise
 def log_minus_digamma(x: float) -> float:
     """Give −h′(x) = log x − digamma(x) > 0."""
     z = 1 / (x + _OFFSET)

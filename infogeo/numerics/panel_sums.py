@@ -69,11 +69,10 @@ def summed(
     sizes = np.exp(nodes.log_sizes + log_speed - top[..., None]) if is_nested else abs(terms)
 
     size = apply_rule(sizes)[..., 0]
-    diverges: Array
     diverges = is_stuck = is_blank = np.zeros(top.shape, bool)
     lost = np.zeros(top.shape)
     if not np.isfinite(size).all() or panels.is_last.any():
-        unknown, diverges = np.isnan(sizes), (sizes == np.inf).max(axis=-1)
+        unknown, diverges = np.isnan(sizes), np.asarray(sizes == np.inf).max(axis=-1)
         terms, sizes = (np.nan_to_num(values, posinf=0, neginf=0) for values in (terms, sizes))
         lost, is_stuck, rises = _at_edges(panels, sizes * np.exp(log_r - log_speed), unknown, log_r)
         diverges, is_blank = diverges | rises, unknown.all(axis=-1) & is_first
