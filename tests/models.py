@@ -10,6 +10,10 @@ from infogeo.core import complex_domains, domains
 from tests.oracles_matrix import ScipyComplexNormal
 
 
+def fifth(x):
+    return x / 5
+
+
 class ScipyGammaAndPoisson:
     def __init__(self, shape_0, rate_0, rate_1):
         self.gamma, self.poisson = stats.gamma(shape_0, scale=1 / rate_0), stats.poisson(rate_1)
@@ -46,8 +50,8 @@ MODELS = {
     ig.VonMises(): lambda mean, concentration: stats.vonmises(concentration, loc=mean),
     ig.Product(ig.Gamma(), ig.Poisson()): ScipyGammaAndPoisson,
     ig.Subfamily(ig.Normal(), [1, 0], ig.Normal()(0, 1)): lambda theta: stats.norm(theta[0], 1),
-    ig.ExponentialFamily(np.positive, [1, 2, 1], range(3), names=["logit"]): lambda logit: (
-        stats.binom(2, special.expit(logit))
+    ig.ExponentialFamily(fifth, [1, 2, 1], range(3), names=["tilt"]): (
+        lambda tilt: stats.binom(2, special.expit(tilt / 5))
     ),
 }
 BUILT = ig.Product | ig.Subfamily | ig.ExponentialFamily

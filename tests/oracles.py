@@ -53,7 +53,10 @@ _KL = {
     # The models that tests/models.py builds from others.
     "Product": lambda p, q: _gamma(p[:2], q[:2]) + _KL["Poisson"](p[2:], q[2:]),
     "Subfamily": lambda p, q: (p[0] - q[0]) ** 2 / 2,
-    "ExponentialFamily": lambda p, q: 2 * _categorical([mp.sigmoid(p[0])], [mp.sigmoid(q[0])]),
+    "ExponentialFamily": lambda p, q: sum(
+        2 * mp.sigmoid(p[0] / k) * (mp.log1p(mp.exp(-q[0] / k)) - mp.log1p(mp.exp(-p[0] / k)))
+        for k in (5, -5)
+    ),
 } | oracles_matrix.KL
 
 

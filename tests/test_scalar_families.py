@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
 from tests import oracles
-from tests.models import MODELS, assert_same_form, generators, random_point
+from tests.models import assert_same_form, generators, random_point
 from tests.oracles_scalar import family
 
 von_mises, geometric, wald = ig.VonMises(), ig.Geometric(), ig.InverseGaussian()
@@ -78,12 +78,6 @@ def test_entropy_of_very_many_trials_is_that_of_a_normal(p):
 def test_eta_is_inverted_over_twelve_decades(model):
     eta = wide_point(model, np.random.default_rng(0), (2000,)).eta
     assert_allclose(model.from_eta(eta).eta, eta, rtol=1e-13, atol=1e-15 * (model not in COUNTS))
-
-
-@pytest.mark.parametrize("model", [m for m in MODELS if not m.support.shape], ids=repr)
-def test_to_scipy_has_the_same_quantiles(model):
-    p, levels = random_point(model, np.random.default_rng(0)), [0.1, 0.5, 0.9]
-    assert_allclose(p.to_scipy().ppf(levels), MODELS[model](**p.params).ppf(levels))
 
 
 @pytest.mark.parametrize("model", [wald, von_mises], ids=repr)

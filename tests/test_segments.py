@@ -26,12 +26,13 @@ def total(function, a, b):
     """Sum or integrate a function of the two densities."""
     if hasattr(a, "pmf"):
         return function(a.pmf(np.arange(150)), b.pmf(np.arange(150))).sum()
-    low, high = a.ppf(0) if a.ppf(0) == 0 else -25, 25 if a.ppf(0) else 2e4
+    x, slope, ends = (
+        (np.exp, np.exp, (-60, 12)) if a.ppf(0) == 0 else (float, np.ones_like, (-25, 25))
+    )
     return integrate.quad(
-        lambda x: function(a.pdf(x), b.pdf(x)),
-        low,
-        high,
-        points=[1, 20],
+        lambda u: function(a.pdf(x(u)), b.pdf(x(u))) * slope(u),
+        *ends,
+        points=[1],
         epsrel=1e-11,
         epsabs=0,
         limit=200,
