@@ -208,8 +208,8 @@ class ExponentialFamily(NaturalModel):
         return 0.0
 
     def _log_ratio(self, p: State, q: State, x: Array) -> Array:
-        delta = q[0] - p[0]
-        # The trapezoid rule gives the rise of ψ where that is too small to survive its rounding.
-        rise, by_slopes = q[1] - p[1], np.vecdot(delta, p[2] + q[2]) / 2
-        is_tiny = abs(rise - by_slopes) < 1e-14 * (1 + abs(p[1]))
-        return np.vecdot(self._statistic(x), delta) - np.where(is_tiny, by_slopes, rise)
+        """Give δ·(S − η_p) − KL. An error in that KL matters to divergences only as its square."""
+        delta, centre = q[0] - p[0], np.nan_to_num(p[2])
+        kl, by_slopes = q[1] - p[1] - np.vecdot(delta, centre), np.vecdot(delta, q[2] - p[2]) / 2
+        is_rounding = abs(kl - by_slopes) < 1e-14 * (1 + abs(p[1]) + abs(q[1]))
+        return np.vecdot(self._statistic(x) - centre, delta) - np.where(is_rounding, by_slopes, kl)
