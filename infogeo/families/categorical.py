@@ -193,7 +193,9 @@ def _log_probs(state: State) -> Array:
 def _lean(state: State) -> State:
     """Leave out logits that no point of the batch has, to save copying them."""
     probs, error, logits = state
-    return probs, error, logits[..., :0] if np.isnan(logits[..., 0]).all() else logits
+    if logits.ndim == 1 or not np.isnan(logits[..., 0]).all():
+        return state
+    return probs, error, logits[..., :0]
 
 
 def _pick(values: Array, index: Array) -> Array:

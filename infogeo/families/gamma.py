@@ -13,15 +13,16 @@ from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise, fill, inlined, kernel
+from infogeo.numerics.floats import fill_any_size
 from infogeo.numerics.loggamma import (
-    bregman,
     curvature,
     curvature_rate,
+    gamma_kl,
     gamma_logpdf,
     h,
     log_minus_digamma,
 )
-from infogeo.numerics.logs import log_ratio, ratio_gap, scaled_deviance
+from infogeo.numerics.logs import log_ratio, ratio_gap
 
 
 class Gamma(SpreadModel):
@@ -129,11 +130,10 @@ def _log_mean(state: State) -> Array:
     return log_ratio(shape, rate, shape - rate)
 
 
-@elementwise
-def _kl(shape_p: float, rate_p: float, shape_q: float, rate_q: float) -> float:
-    """Add a term in the shapes to a term in the ratio of the means. Neither is negative."""
-    shapes = bregman(shape_p, shape_q, shape_q - shape_p)
-    return shapes + scaled_deviance(shape_q, shape_p, rate_q, rate_p, 0.0)
+@kernel("(),(),(),()->()")
+def _kl(shape_p: Array, rate_p: Array, shape_q: Array, rate_q: Array, out: Array) -> None:
+    params = shape_p, rate_p, shape_q, rate_q
+    fill_any_size(out, gamma_kl, (*params, 0.0), params)
 
 
 @inlined

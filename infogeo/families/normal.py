@@ -12,8 +12,9 @@ from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, half_plane
 from infogeo.numerics.arrays import matrix, vector
-from infogeo.numerics.compiled import elementwise
-from infogeo.numerics.logs import log_gap, ratio_gap
+from infogeo.numerics.compiled import elementwise, inlined, kernel
+from infogeo.numerics.floats import fill_any_size
+from infogeo.numerics.logs import log_gap
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -114,10 +115,15 @@ class Normal(SpreadModel):
         return half_plane.geodesic(p[0], p[1], q[0], q[1], t)
 
 
-@elementwise
-def _kl(mean_p: float, sd_p: float, mean_q: float, sd_q: float) -> float:
+@inlined
+def _kl_of_pair(mean_p: float, sd_p: float, mean_q: float, sd_q: float, moderate: bool) -> float:
     shift, stretch = (mean_p - mean_q) / sd_q, (sd_p - sd_q) / sd_q
-    return shift * shift / 2 + stretch * stretch / 2 + ratio_gap(sd_p, sd_q)
+    return shift * shift / 2 + stretch * stretch / 2 + log_gap(sd_p, sd_q, sd_p - sd_q, moderate)
+
+
+@kernel("(),(),(),()->()")
+def _kl(mean_p: Array, sd_p: Array, mean_q: Array, sd_q: Array, out: Array) -> None:
+    fill_any_size(out, _kl_of_pair, (mean_p, sd_p, mean_q, sd_q), (sd_p, sd_q))
 
 
 @elementwise

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from infogeo.numerics.compiled import fill, fma, horner
+from infogeo.numerics.compiled import add_freely, fill, fma, horner
 
 # No fast-math: the formulas depend on their order of operations, and on infinities.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -53,16 +53,20 @@ def _loop_over(formula: Callable[..., float]) -> Callable[..., None]:
 @intrinsic
 def _interleaved_fill(typing_context: Any, out: Any, formula: Any, inputs: Any) -> Any:
     """Emit the loop by hand, since Numba can neither index a tuple of arrays nor mark a loop."""
-    scalar = typing_context.resolve_function_type(formula, (types.float64,) * len(inputs), {})
+    kinds = tuple(getattr(kind, "dtype", types.unliteral(kind)) for kind in inputs)
+    scalar = typing_context.resolve_function_type(formula, kinds, {})
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        values = [arguments[0], *cgutils.unpack_tuple(builder, arguments[2])]
-        target, *sources = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip([out, *inputs], values, strict=True)
-        )
+        def item(kind: Any, value: Any) -> Any:
+            if not isinstance(kind, types.Array):
+                return value
+            data = context.make_array(kind)(context, builder, value).data
+            return builder.load(builder.gep(data, [loop.index]))
+
+        target = context.make_array(out)(context, builder, arguments[0])
         with cgutils.for_range(builder, target.nitems) as loop:
-            items = [builder.load(builder.gep(source.data, [loop.index])) for source in sources]
+            items = list(map(item, inputs, cgutils.unpack_tuple(builder, arguments[2])))
+            items += map(context.get_constant_null, scalar.args[len(items) :])  # left at defaults
             result = context.get_function(formula, scalar)(builder, items)
             builder.store(result, builder.gep(target.data, [loop.index]))
             last_block = builder.block
@@ -83,6 +87,14 @@ def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def _reordered_sum(_: Any, a: Any, b: Any) -> Any:
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), emit
+
+
+@intrinsic
 def _unrolled_horner(_: Any, coefficients: Any, nodes: Any) -> Any:
     """Emit straight-line code: left as a loop, it stops the loop around it from vectorising."""
 
@@ -100,4 +112,5 @@ def _unrolled_horner(_: Any, coefficients: Any, nodes: Any) -> Any:
 
 register(fill, lambda out, formula, inputs: _interleaved_fill(out, formula, inputs))
 register(fma, lambda a, b, c: _fused(a, b, c))
+register(add_freely, lambda total, term: _reordered_sum(total, term))
 register(horner, lambda coefficients, nodes: _unrolled_horner(coefficients, nodes))

@@ -7,7 +7,8 @@ import functools
 import math
 import threading
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, repeat
+from operator import getitem
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,19 +21,26 @@ Formula = TypeVar("Formula", bound=Callable[..., Any])
 # Numbers in the largest operand of one block: it stays in cache, yet outweighs a Python call.
 _BLOCK_SIZE = 1 << 15
 
+_NDIM, _NONE, _FLOAT, _C = map(repeat, ["ndim", None, np.dtype(float), "C"])
+
 # Pairs of a name that compiled code may call and the formula behind it, not yet shown to Numba.
 _unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 _registering = threading.Lock()
 
 
-def fill(out: Array, formula: Callable[..., float], inputs: tuple[Array, ...]) -> None:
-    """Apply a formula entry by entry to contiguous arrays of one size, in compiled code."""
+def fill(out: Array, formula: Callable[..., float], inputs: tuple[Any, ...]) -> None:
+    """Apply a formula across contiguous arrays of one size, and scalars, in compiled code."""
     raise NotImplementedError("only compiled code can call fill")
 
 
 def fma(a: float, b: float, c: float) -> float:
     """Give a·b + c with a single rounding, in compiled code."""
     raise NotImplementedError("only compiled code can call fma")
+
+
+def add_freely(total: float, term: float) -> float:
+    """Add a term to a sum, in compiled code, in whichever order lets the loop vectorise."""
+    raise NotImplementedError("only compiled code can call add_freely")
 
 
 def horner(coefficients: tuple[float, ...], nodes: tuple[float, ...]) -> tuple[float, ...]:
@@ -51,7 +59,7 @@ def inlined(formula: Formula) -> Formula:
 
 def elementwise(formula: Callable[..., float]) -> Callable[..., Any]:
     """Make a formula of floats broadcast over arrays. Compiled code can still call it on floats."""
-    operands = ",".join(["()"] * formula.__code__.co_argcount)
+    operands = ",".join(["()"] * (formula.__code__.co_argcount - len(formula.__defaults__ or ())))
     function = _broadcasting(formula, f"{operands}->()", is_scalar=True)
     _unregistered.append((function, formula))
     return function
@@ -75,6 +83,7 @@ def _broadcasting(
         for side in signature.split("->")
     )
     ndims = [len(axes) for axes in inputs]
+    gives_number = outputs == [()]
 
     @functools.cache
     def compiled() -> Callable[..., None]:
@@ -88,6 +97,11 @@ def _broadcasting(
 
     @functools.wraps(source)
     def function(*arguments: Any, **lengths: int) -> Any:
+        if gives_number and [*map(getattr, arguments, _NDIM, _NONE)] == ndims:
+            # One row, where even a comprehension would outweigh the formula.
+            out = np.empty(())
+            compiled()(*map(getitem, map(np.asarray, arguments, _FLOAT, _C), _NONE), out[None])
+            return out
         arrays = [np.asarray(argument, float) for argument in arguments]
         if is_scalar and len({a.shape for a in arrays}) == 1 and arrays[0].size <= _BLOCK_SIZE:
             # One block of like arrays, where the work below would outweigh the formula.

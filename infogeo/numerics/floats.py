@@ -1,9 +1,12 @@
 """Exact operations on floats, for compiled code."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import inlined
+from infogeo.numerics.compiled import fill, inlined
 
 _SMALLEST_NORMAL = 2.0**-1022
 _ONE_BITS = 1023 << 52
@@ -27,17 +30,61 @@ def argmax(values: Array) -> int:
 
 
 @inlined
-def split(x: float) -> tuple[float, float]:
-    """Give m in [1, 2) and an integer e such that x = m·2^e, for x > 0."""
-    subnormal = x < _SMALLEST_NORMAL
-    bits = np.float64(x * (2.0**54 if subnormal else 1.0)).view(np.int64)
-    mantissa = np.int64(bits & _FRACTION_BITS | _ONE_BITS).view(np.float64)
+def _bits(x: float) -> Any:
+    return np.float64(x).view(np.int64)
+
+
+@inlined
+def _from_bits(bits: Any) -> float:
+    return np.int64(bits).view(np.float64)
+
+
+@inlined
+def fold(x: float, low: float) -> tuple[float, float]:
+    """Give m in [low, 2·low) and an integer e such that x = m·2^e. Both must be normal floats."""
+    above = _bits(x) - _bits(low)
     # AVX2 cannot convert 64-bit integers, so the exponent is laid into the last bits of 2^52.
-    exponent = np.int64(bits >> 52 & 2047 | 1075 << 52).view(np.float64)
-    return mantissa, exponent - (2.0**52 + 1077 if subnormal else 2.0**52 + 1023)
+    exponent = _from_bits((above >> 52 & 4095) ^ (1075 << 52 | 2048)) - (2.0**52 + 2048)
+    return _from_bits(_bits(low) + (above & _FRACTION_BITS)), exponent
+
+
+@inlined
+def split(x: float, moderate: bool = False) -> tuple[float, float]:
+    """Give m in [1, 2) and an integer e such that x = m·2^e, for x > 0.
+
+    Formulas split their operands only to keep clear of overflow and underflow, which can be half
+    their work. A caller that knows x to be `moderate` gets it back whole, and the same results.
+    """
+    if moderate:
+        return x, 0.0
+    subnormal = x < _SMALLEST_NORMAL
+    bits = _bits(x * (2.0**54 if subnormal else 1.0))
+    exponent = _from_bits(bits >> 52 & 2047 | 1075 << 52)
+    offset = 2.0**52 + 1077 if subnormal else 2.0**52 + 1023
+    return _from_bits(bits & _FRACTION_BITS | _ONE_BITS), exponent - offset
+
+
+@inlined
+def are_moderate(arrays: tuple[Array, ...]) -> bool:
+    """Tell if every entry lies in [2^−128, 2^128), where a product of several is still normal."""
+    strays = 0
+    for values in arrays:
+        for i in range(values.size):
+            strays |= _bits(values.flat[i]) - _bits(2.0**-128)
+    return strays >> 60 == 0
+
+
+@inlined
+def fill_any_size(
+    out: Array, formula: Callable[..., float], inputs: tuple[Any, ...], sizes: tuple[Array, ...]
+) -> None:
+    """Fill with a formula whose last argument tells if `sizes`, among its inputs, are moderate."""
+    fill(out, formula, (*inputs, True))  # first, as it hides the wait for memory
+    if not are_moderate(sizes):
+        fill(out, formula, (*inputs, False))
 
 
 @inlined
 def power_of_two(exponent: float) -> float:
     """Give 2^exponent for a whole number in [−1022, 1023]."""
-    return np.int64(np.float64(exponent + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
+    return _from_bits(_bits(exponent + (2.0**52 + 1023)) << 52)

@@ -11,7 +11,7 @@ import numpy as np
 
 from infogeo.numerics import Array, loggamma
 from infogeo.numerics.compiled import elementwise, fill, inlined, kernel
-from infogeo.numerics.floats import argmax, two_sum
+from infogeo.numerics.floats import argmax, fill_any_size, two_sum
 from infogeo.numerics.loggamma import curvature, curvature_drop, curvature_rate, slope_rise
 from infogeo.numerics.logs import log_ratio, scaled_deviance
 
@@ -61,11 +61,6 @@ def surplus(alpha: Array, out: Array) -> None:
 
 
 @inlined
-def _share_term(a: float, b: float, total_a: float, total_b: float, correction: float) -> float:
-    return loggamma.bregman(a, b, b - a) + scaled_deviance(b, a, total_b, total_a, correction)
-
-
-@inlined
 def _top_less_total(a: Array, b: Array, top: int) -> float:
     """Give the Bregman divergence of h at the top less that at the total, as ∫(1 − t)·δ²h″ dt.
 
@@ -106,8 +101,8 @@ def bregman(a: Array, b: Array, out: Array) -> None:
         for j in range(k):
             wide[0, i, j], wide[1, i, j], wide[2, i, j] = total_a, total_b, correction
     terms = wide[3]
-    fill(terms, _share_term, (a, b, wide[0], wide[1], wide[2]))
-    fill(out, loggamma.bregman, (totals[0], totals[1], totals[2]))
+    fill_any_size(terms, loggamma.gamma_kl, (a, wide[0], b, wide[1], wide[2]), (a, b))
+    fill_any_size(out, loggamma.bregman, (totals[0], totals[1], totals[2]), (totals[:2],))
     for i in range(rows):
         value = -out[i]
         for j in range(k):

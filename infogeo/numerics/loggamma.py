@@ -99,18 +99,30 @@ def curvature_drop(x: float, step: float) -> float:
 
 
 @inlined
-def bregman(a: float, b: float, difference: float) -> float:
+def bregman(a: float, b: float, difference: float, moderate: bool = False) -> float:
     """Give h(b) − h(a) − h′(a)(b − a) ≥ 0, with difference = b − a."""
     z, w = 1 / (a + _OFFSET), 1 / (b + _OFFSET)
     _, slope, bend = horner(_P, (z, z, w))
     remainder = (difference * z) * (difference * w) * z * fma(w, bend, slope)
     u = 1 / (a + 1)
     return (
-        log_gap(b, a, difference)
-        - log_gap(b + 1, a + 1, difference) / 2
-        - deviance(b, (b + 1) * (a * u), -difference * u)
+        log_gap(b, a, difference, moderate)
+        - log_gap(b + 1, a + 1, difference, moderate) / 2
+        - deviance(b, (b + 1) * (a * u), -difference * u, moderate)
         + remainder
     )
+
+
+@inlined
+def gamma_kl(
+    shape_p: float, rate_p: float, shape_q: float, rate_q: float, correction: float, moderate: bool
+) -> float:
+    """Give KL between Gamma distributions, where q's rate is rate_q·(1 + correction).
+
+    It adds a term in the shapes to a term in the ratio of the means. Neither is negative.
+    """
+    shapes = bregman(shape_p, shape_q, shape_q - shape_p, moderate)
+    return shapes + scaled_deviance(shape_q, shape_p, rate_q, rate_p, correction, moderate)
 
 
 @elementwise

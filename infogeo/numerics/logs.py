@@ -2,7 +2,7 @@
 
 They are free of cancellation, overflow and branches, and call no library, so loops over them
 vectorise. Each takes the difference x − y as well, since callers often know it better than the
-rounded x and y do.
+rounded x and y do. In compiled code they take `moderate` too: see `floats.split`.
 """
 
 import math
@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from infogeo.numerics.compiled import elementwise, fma, horner, inlined
-from infogeo.numerics.floats import power_of_two, split
+from infogeo.numerics.floats import fold, power_of_two, split
 
 _LN2 = math.log(2)
-_ROOT2 = math.sqrt(2)
+_ROOT_HALF = math.sqrt(0.5)
 
 # (2·atanh(s/2)/s − 1)/s² as a polynomial in s², for s² ≤ 0.118: a Chebyshev fit, to 5e-16.
 _ATANH = (
@@ -28,30 +28,31 @@ _ATANH = (
 
 
 @inlined
-def _log_parts(x: float, y: float, difference: float) -> tuple[float, float, float, bool]:
+def _log_parts(
+    x: float, y: float, difference: float, moderate: bool
+) -> tuple[float, float, float, bool]:
     """Write log(x/y) as k·log 2 + 2·atanh(s/2). Give k·log 2 + s, the rest, s, and if k is 0."""
-    top, top_exponent = split(x)
-    bottom, bottom_exponent = split(y)
-    carry = (1.0 if top > _ROOT2 * bottom else 0.0) - (1.0 if bottom > _ROOT2 * top else 0.0)
-    top *= power_of_two(-carry)
-    k = top_exponent - bottom_exponent + carry
+    top, top_exponent = split(x, moderate)
+    bottom, bottom_exponent = split(y, moderate)
+    top, k = fold(top, _ROOT_HALF * bottom)
+    k -= bottom_exponent - top_exponent
     near = k == 0
     step = difference if near else top - bottom
-    s = step / fma(-0.5, step, x if near else top)
+    s = step / fma(-0.5, step, x if near and not moderate else top)
     return fma(k, _LN2, s), s * s * s * horner(_ATANH, (s * s,))[0], s, near
 
 
 @elementwise
-def log_ratio(x: float, y: float, difference: float) -> float:
+def log_ratio(x: float, y: float, difference: float, moderate: bool = False) -> float:
     """Give log(x/y) for finite x, y > 0."""
-    lead, rest, _, _ = _log_parts(x, y, difference)
+    lead, rest, _, _ = _log_parts(x, y, difference, moderate)
     return lead + rest
 
 
 @elementwise
-def log_gap(x: float, y: float, difference: float) -> float:
+def log_gap(x: float, y: float, difference: float, moderate: bool = False) -> float:
     """Give r − 1 − log r ≥ 0, where r = x/y, for x ≥ 0 and y > 0."""
-    lead, rest, s, near = _log_parts(x, y, difference)
+    lead, rest, s, near = _log_parts(x, y, difference, moderate)
     excess = difference / y
     gap = (excess * s / 2 if near else excess - lead) - rest
     return gap if x > 0 else np.inf
@@ -64,23 +65,25 @@ def ratio_gap(x: float, y: float) -> float:
 
 
 @elementwise
-def deviance(y: float, x: float, difference: float) -> float:
+def deviance(y: float, x: float, difference: float, moderate: bool = False) -> float:
     """Give y·log(y/x) − y + x ≥ 0, which is KL(Poisson(y), Poisson(x)), for x, y ≥ 0."""
-    lead, rest, s, near = _log_parts(x, y, difference)
+    lead, rest, s, near = _log_parts(x, y, difference, moderate)
     value = fma(-y, rest, difference * (s / 2) if near else fma(-y, lead, difference))
     return (value if x > 0 else np.inf) if y > 0 else x
 
 
 @inlined
-def scaled_deviance(y: float, x: float, top: float, bottom: float, correction: float) -> float:
+def scaled_deviance(
+    y: float, x: float, top: float, bottom: float, correction: float, moderate: bool = False
+) -> float:
     """Give deviance(y, x·(top/bottom)·(1 + correction)) as if that product were exact.
 
     All but the tiny `correction` must be positive.
     """
-    y_mantissa, y_exponent = split(y)
-    x, x_exponent = split(x)
-    top, top_exponent = split(top)
-    bottom, bottom_exponent = split(bottom)
+    y_mantissa, y_exponent = split(y, moderate)
+    x, x_exponent = split(x, moderate)
+    top, top_exponent = split(top, moderate)
+    bottom, bottom_exponent = split(bottom, moderate)
     # Work in units of y's power of two. Far beyond 2^±900, one term is all that matters.
     exponent = x_exponent + top_exponent - bottom_exponent - y_exponent
     kept = min(max(exponent, -900.0), 900.0)
@@ -88,5 +91,5 @@ def scaled_deviance(y: float, x: float, top: float, bottom: float, correction: f
     numerator, denominator = x * top, y_mantissa * bottom
     small_parts = fma(numerator, correction, fma(-y_mantissa, bottom, denominator))
     difference = fma(x, top, -denominator) + small_parts
-    gap = log_gap(numerator, denominator, difference) + _LN2 * max(kept - exponent, 0.0)
+    gap = log_gap(numerator, denominator, difference, True) + _LN2 * max(kept - exponent, 0.0)
     return y * gap * power_of_two(min(max(exponent - kept, 0.0), 1023.0))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import fill, inlined, kernel
+from infogeo.numerics.compiled import add_freely, fill, inlined, kernel
 from infogeo.numerics.floats import argmax, two_sum
 from infogeo.numerics.logs import deviance
 
@@ -18,6 +18,8 @@ from infogeo.numerics.logs import deviance
 UNDERFLOW = 1e-300
 # Below this a sum loses more than a digit and a half to the rounding of the entries.
 _CLOSE = 1e-3
+# Times this, every probability is a normal float, so its logarithm takes the short route.
+_LIFT = 2.0**64
 
 Vectors = tuple[Array, Array, Array]
 
@@ -83,8 +85,13 @@ def _difference(p: float, q: float) -> float:
 def _row_sum(values: Array, row: int) -> float:
     total = 0.0
     for j in range(values.shape[1]):
-        total += values[row, j]
+        total = add_freely(total, values[row, j])
     return total
+
+
+@inlined
+def _deviance(p: float, q: float, difference: float) -> float:
+    return deviance(_LIFT * p, _LIFT * q, _LIFT * difference, True) / _LIFT
 
 
 @kernel("(k),(),(m),(k),(),(n)->()")
@@ -92,7 +99,7 @@ def kl(
     p: Array, p_error: Array, p_logits: Array, q: Array, q_error: Array, q_logits: Array, out: Array
 ) -> None:
     """Give Σ p·log(p/q)."""
-    terms = _terms(deviance, (p, p_error, p_logits), (q, q_error, q_logits), out)
+    terms = _terms(_deviance, (p, p_error, p_logits), (q, q_error, q_logits), out)
     for i in range(len(out)):
         if not _has_logits(q_logits, i):
             continue
