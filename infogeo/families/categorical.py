@@ -113,6 +113,12 @@ class CategoricalModel(ExponentialModel):
     def _kl(self, p: State, q: State) -> Array:
         return simplex.kl(*_lean(p), *_lean(q))
 
+    def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
+        return simplex.bhattacharyya(*_lean(p), *_lean(q), order)
+
+    def _jensen_shannon(self, p: State, q: State) -> Array:
+        return simplex.jensen_shannon(*_lean(p), *_lean(q))
+
     def _distance(self, p: State, q: State) -> Array:
         return 4 * np.arcsin(np.sqrt(simplex.squared_chord(*_lean(p), *_lean(q))) / 2)
 
@@ -171,6 +177,9 @@ class Categorical(CategoricalModel):
 
     def _params(self, state: State) -> tuple[Array, ...]:
         return state[:1]
+
+    def _probabilities(self, state: State) -> Array:
+        return state[0]
 
 
 def _from_probs(probs: Array, error: Array | float = 0.0) -> State:

@@ -25,6 +25,8 @@ _ATANH = (
     0.012499999999968184,
     0.08333333333333337,
 )
+# (exp t − 1 − t)/t² as its Taylor series, to 1e-17 for |t| ≤ 1.
+_EXP = tuple(1 / math.factorial(n) for n in range(19, 1, -1))
 
 
 @inlined
@@ -62,6 +64,12 @@ def log_gap(x: float, y: float, difference: float, moderate: bool = False) -> fl
 def ratio_gap(x: float, y: float) -> float:
     """Give `log_gap` where x and y are exact."""
     return log_gap(x, y, x - y)
+
+
+@elementwise
+def exp_gap(t: float) -> float:
+    """Give `log_gap` from t = log r, which is exp t − 1 − t, for |t| ≤ 1."""
+    return t * t * horner(_EXP, (t,))[0]
 
 
 @elementwise
