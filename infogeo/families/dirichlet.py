@@ -54,9 +54,10 @@ class DirichletModel(SpreadModel):
     def _from_eta(self, eta: Array) -> State:
         # Take 1 − exp η from the largest η, which may be very near zero.
         ordered = np.sort(eta)
-        return self._solve(
-            eta, -np.expm1(ordered[..., -1]) - np.exp(ordered[..., :-1]).sum(axis=-1)
-        )
+        room = -np.expm1(ordered[..., -1])
+        slack = room - np.exp(ordered[..., :-1]).sum(axis=-1)
+        # Within its own rounding of zero, the slack does not show that η is in the domain.
+        return self._solve(eta, np.where(slack > (self.dim + 2) * 2.0**-52 * room, slack, 0))
 
     def _summary(self, state: State) -> Summary:
         alpha = state[0]
