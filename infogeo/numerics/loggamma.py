@@ -105,12 +105,14 @@ def bregman(a: float, b: float, difference: float, moderate: bool = False) -> fl
     _, slope, bend = horner(_P, (z, z, w))
     remainder = (difference * z) * (difference * w) * z * fma(w, bend, slope)
     u = 1 / (a + 1)
-    return (
-        log_gap(b, a, difference, moderate)
+    pole = log_gap(b, a, difference, moderate)
+    value = (
+        pole
         - log_gap(b + 1, a + 1, difference, moderate) / 2
         - deviance(b, (b + 1) * (a * u), -difference * u, moderate)
         + remainder
     )
+    return value if moderate or pole < np.inf else pole
 
 
 @inlined
