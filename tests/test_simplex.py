@@ -22,7 +22,7 @@ def from_heads(head):
 
 def exact_bhattacharyya(p, q, order):
     t = mp.mpf(order)
-    if any(b == 0 < a and t > 1 or a == 0 < b and t < 0 for a, b in zip(p, q, strict=True)):
+    if any((b == 0 < a and t > 1) or (a == 0 < b and t < 0) for a, b in zip(p, q, strict=True)):
         return -np.inf
     return float(-mp.log(sum(a**t * b ** (1 - t) for a, b in zip(p, q, strict=True) if a * b)))
 

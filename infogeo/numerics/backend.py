@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from infogeo.numerics.compiled import add_freely, fill, fma, horner
+from infogeo.numerics.compiled import add_freely, fill, fma, horner, prefetch
 
 # No fast-math: the formulas depend on their order of operations, and on infinities.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -25,6 +25,15 @@ def register(name: Callable[..., Any], formula: Callable[..., Any]) -> None:
     overload(name, strict=False, jit_options={**_OPTIONS, "forceinline": True})(lambda *_: formula)
 
 
+def jit(function: Callable[..., Any], source: Callable[..., Any]) -> Any:
+    """Make a function compile at its first call, and be cached under the name of `source`."""
+    function.__qualname__ = f"{source.__module__}.{source.__name__}_{_FINGERPRINT}"
+    try:
+        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder is writable
+        return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
 def compile_loop(
     source: Callable[..., Any], inputs: Sequence[int], outputs: Sequence[int], is_scalar: bool
 ) -> Callable[..., None]:
@@ -33,13 +42,8 @@ def compile_loop(
     operands += [types.Array(types.float64, ndim + 1, "C") for ndim in outputs]
     loop = _loop_over(source) if is_scalar else source
     signature = (types.Tuple(operands),) if is_scalar else tuple(operands)
-    loop.__qualname__ = f"{source.__module__}.{source.__name__}_{_FINGERPRINT}"
-    try:
-        compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(loop)
-    except RuntimeError:  # no folder is writable
-        compiled = numba.njit(nogil=True, **_OPTIONS)(loop)
     # The entry point skips Numba's dispatch on types, which `compiled` has already fixed.
-    entry_point: Callable[..., None] = compiled.compile(signature)
+    entry_point: Callable[..., None] = jit(loop, source).compile(signature)
     return (lambda *arrays: entry_point(arrays)) if is_scalar else entry_point
 
 
@@ -95,6 +99,21 @@ def _reordered_sum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def _prefetch(_: Any, values: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        data = context.make_array(values)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, arguments[1:]), cgutils.voidptr_t)
+        hints = map(cgutils.int32_t, (1, 3, 1))  # for writing, to keep, as data
+        kind = cgutils.ir.FunctionType(
+            cgutils.ir.VoidType(), [address.type, *[cgutils.int32_t] * 3]
+        )
+        fetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(fetch, [address, *hints])
+
+    return types.void(values, index), emit
+
+
+@intrinsic
 def _unrolled_horner(_: Any, coefficients: Any, nodes: Any) -> Any:
     """Emit straight-line code: left as a loop, it stops the loop around it from vectorising."""
 
@@ -113,4 +132,5 @@ def _unrolled_horner(_: Any, coefficients: Any, nodes: Any) -> Any:
 register(fill, lambda out, formula, inputs: _interleaved_fill(out, formula, inputs))
 register(fma, lambda a, b, c: _fused(a, b, c))
 register(add_freely, lambda total, term: _reordered_sum(total, term))
+register(prefetch, lambda values, index: _prefetch(values, index))
 register(horner, lambda coefficients, nodes: _unrolled_horner(coefficients, nodes))

@@ -21,7 +21,9 @@ Formula = TypeVar("Formula", bound=Callable[..., Any])
 # Numbers in the largest operand of one block: it stays in cache, yet outweighs a Python call.
 _BLOCK_SIZE = 1 << 15
 
-_NDIM, _NONE, _FLOAT, _C = map(repeat, ["ndim", None, np.dtype(float), "C"])
+# Constant arguments for `map`.
+_CONSTANTS: list[Any] = ["ndim", None, np.dtype(float), "C"]
+_NDIM, _NONE, _FLOAT, _C = map(repeat, _CONSTANTS)
 
 # Pairs of a name that compiled code may call and the formula behind it, not yet shown to Numba.
 _unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
@@ -41,6 +43,11 @@ def fma(a: float, b: float, c: float) -> float:
 def add_freely(total: float, term: float) -> float:
     """Add a term to a sum, in compiled code, in whichever order lets the loop vectorise."""
     raise NotImplementedError("only compiled code can call add_freely")
+
+
+def prefetch(values: Array, index: int) -> None:
+    """Start to fetch the entry at a flat index, which need not exist, in compiled code."""
+    raise NotImplementedError("only compiled code can call prefetch")
 
 
 def horner(coefficients: tuple[float, ...], nodes: tuple[float, ...]) -> tuple[float, ...]:
@@ -75,6 +82,21 @@ def kernel(signature: str) -> Callable[[Callable[..., None]], Callable[..., Any]
     return lambda loop: _broadcasting(loop, signature, is_scalar=False)
 
 
+def procedure(source: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that takes its arrays and numbers as they are, and releases the GIL."""
+    compiled = functools.cache(lambda: _backend().jit(source, source))
+    return functools.wraps(source)(lambda *arguments: compiled()(*arguments))
+
+
+def _backend() -> Any:
+    from infogeo.numerics import backend
+
+    with _registering:
+        while _unregistered:
+            backend.register(*_unregistered.pop())
+    return backend
+
+
 def _broadcasting(
     source: Callable[..., Any], signature: str, is_scalar: bool
 ) -> Callable[..., Any]:
@@ -87,20 +109,16 @@ def _broadcasting(
 
     @functools.cache
     def compiled() -> Callable[..., None]:
-        from infogeo.numerics import backend
-
-        with _registering:
-            while _unregistered:
-                backend.register(*_unregistered.pop())
         body = function if is_scalar else source
-        return backend.compile_loop(body, ndims, [len(axes) for axes in outputs], is_scalar)
+        return _backend().compile_loop(body, ndims, [len(axes) for axes in outputs], is_scalar)
 
     @functools.wraps(source)
     def function(*arguments: Any, **lengths: int) -> Any:
         if gives_number and [*map(getattr, arguments, _NDIM, _NONE)] == ndims:
             # One row, where even a comprehension would outweigh the formula.
-            out = np.empty(())
-            compiled()(*map(getitem, map(np.asarray, arguments, _FLOAT, _C), _NONE), out[None])
+            out: Array = np.empty(())
+            operands: Any = map(np.asarray, arguments, _FLOAT, _C)
+            compiled()(*map(getitem, operands, _NONE), out[None])
             return out
         arrays = [np.asarray(argument, float) for argument in arguments]
         if is_scalar and len({a.shape for a in arrays}) == 1 and arrays[0].size <= _BLOCK_SIZE:

@@ -79,7 +79,7 @@ def _logit_differences(p: Vectors, q: Vectors, i: int, out: Array) -> None:
 
 @inlined
 def _terms(term: Callable[..., float], p: Vectors, q: Vectors, out: Array) -> tuple[Array, Array]:
-    """Give term(p, q, q − p) and q − p for every entry, and fill `out` with the sums of the rows."""
+    """Give term(p, q, q − p) and q − p for every entry. Fill `out` with the terms' row sums."""
     rows, k = p[0].shape
     differences, terms = np.empty((rows, k)), np.empty((rows, k))
     fill(differences, _difference, (p[0], q[0]))
