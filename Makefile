@@ -1,5 +1,7 @@
 # Each target makes its own virtual environment under .venvs, and remakes it when set-up changes.
 PYTHON ?= python3
+# efax, a peer in the benchmarks, needs Python 3.13. Under pyenv it need not be the version in use.
+PYTHON313 ?= $(firstword $(shell pyenv whence --path python3.13 2>/dev/null) python3.13)
 
 extras_test := [test]
 extras_test-geomstats := [test,geomstats]
@@ -23,11 +25,16 @@ lint: .venvs/lint/ready
 	.venvs/lint/bin/lint-imports
 
 # ROWS picks rows by a part of their names: make bench ROWS=KL
-bench: .venvs/bench/ready
+bench: .venvs/bench/ready .venvs/efax/ready
 	.venvs/bench/bin/python -m benchmarks $(ROWS)
 
 clean:
 	rm -rf .venvs build *.egg-info
+
+.venvs/efax/ready: benchmarks/efax-requirements.txt
+	$(PYTHON313) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	touch $@
 
 .venvs/%/ready: setup.cfg pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)

@@ -1,4 +1,4 @@
-"""KL, and the cost of getting ready for it, against torch."""
+"""Divergences, η → θ, and the cost of getting ready for them, against torch, efax and SciPy."""
 
 import os
 import subprocess
@@ -7,37 +7,91 @@ import tempfile
 from functools import partial
 
 import numpy as np
-import torch
-from torch import distributions
+from scipy import spatial, special
+from torch.distributions import kl_divergence
 
 import infogeo as ig
 from benchmarks.harness import Row, Side, parameters, relative_error
+from benchmarks.peers import efax_side, in_torch
 from tests import oracles
 
-
-def _in_torch(model, params):
-    return getattr(distributions, type(model).__name__)(*map(torch.as_tensor, params))
+_CHECKED = 50
 
 
-def _kl(model, n, gap=None):
+def _points(model, n, gap=None):
     rng = np.random.default_rng(0)
     first, second = parameters(model, n, rng), parameters(model, n, rng)
     if gap:
         second = [values * (1 + gap * rng.normal(size=values.shape)) for values in first]
-    p, q = model(*first), model(*second)
-    pairs = zip(p[:50].coords(), q[:50].coords(), strict=True)
-    error = relative_error(np.array([oracles.kl(model, *pair) for pair in pairs]))
-    if n == 1:
-        p, q, first, second = p[0], q[0], [v[0] for v in first], [v[0] for v in second]
-    peer = partial(distributions.kl_divergence, _in_torch(model, first), _in_torch(model, second))
-    return [Side("infogeo", partial(ig.kl, p, q), error), Side("torch", peer, error)]
+    return model(*first), model(*second)
+
+
+def _error(oracle, p, q):
+    pairs = zip(*np.broadcast_arrays(p[:_CHECKED].coords(), q[:_CHECKED].coords()), strict=True)
+    return relative_error(np.array([oracle(p.model, *pair) for pair in pairs]))
+
+
+def _kl_peers(p, q, error):
+    first, second = ([np.array(values) for values in x.params.values()] for x in (p, q))
+    peers = [
+        Side(
+            "torch", partial(kl_divergence, *(in_torch(p.model, x) for x in (first, second))), error
+        ),
+        efax_side("kl", p.model, [p.theta, q.theta], error),
+    ]
+    if isinstance(p.model, ig.Categorical) and p.batch_shape == q.batch_shape:
+        peers.append(Side("SciPy", lambda: special.rel_entr(*first, *second).sum(axis=-1), error))
+    return peers
+
+
+def _kl(model, n, gap=None):
+    p, q = _points(model, n, gap)
+    error = _error(oracles.kl, p, q)
+    p, q = (p[0], q[0]) if n == 1 else (p, q)
+    return [Side("infogeo", partial(ig.kl, p, q), error), *_kl_peers(p, q, error)]
+
+
+def _pairwise_kl(model, against_filling=False):
+    p, q = _points(model, 2000)
+    error = _error(oracles.kl, p[:1], q)
+    ours = Side("infogeo", partial(ig.pairwise, ig.kl, p, q), error)
+    if against_filling:
+        return [ours, Side("np.full", partial(np.full, (2000, 2000), 1.0))]
+    ours_only = isinstance(model, ig.MultivariateNormal | ig.Categorical)
+    # torch would hold a vector or a matrix for every pair: gigabytes, and seconds a call.
+    return [ours, *_kl_peers(p[:, None], q[None], error)[ours_only:]]
+
+
+def _pairwise_jensen_shannon(model):
+    p, q = _points(model, 2000)
+    roots = partial(spatial.distance.cdist, p.params["probs"], q.params["probs"], "jensenshannon")
+    error = _error(_jensen_shannon, p[:1], q)
+    return [
+        Side("infogeo", partial(ig.pairwise, ig.jensen_shannon, p, q), error),
+        Side("SciPy", roots, lambda result: error(result**2)),
+    ]
+
+
+def _jensen_shannon(model, p, q):
+    # The sum is stationary in the midpoint, so its rounding does not show.
+    return (oracles.kl(model, p, (p + q) / 2) + oracles.kl(model, q, (p + q) / 2)) / 2
+
+
+def _from_eta(model, n):
+    p, _ = _points(model, n)
+    eta, width = p.eta, 1 if isinstance(model, ig.Gamma) else model.dim
+    error = relative_error(p.theta[:, :width].ravel())
+    return [
+        Side("infogeo", partial(model.from_eta, eta), lambda point: error(point.theta[:, :width])),
+        efax_side("shapes", model, [eta], error),
+    ]
 
 
 def _build(model, n):
     params = parameters(model, n, np.random.default_rng(0))
     return [
         Side("infogeo", partial(model, *params)),
-        Side("torch", partial(_in_torch, model, params)),
+        Side("torch", partial(in_torch, model, params)),
     ]
 
 
@@ -52,16 +106,33 @@ def _start(cold):
     return [Side("infogeo", partial(run, ours)), Side("torch", partial(run, peer))]
 
 
-_SCALAR = [ig.Beta(), ig.Normal(), ig.Exponential(), ig.Poisson(), ig.Bernoulli()]
+def _rows(name, sides, models, target=None):
+    return [Row(name.format(model), partial(sides, model), target) for model in models]
+
+
+_GAMMA, _BETA, _NORMAL = ig.Gamma(), ig.Beta(), ig.Normal()
+_PLAIN = [ig.Exponential(), ig.Poisson(), ig.Bernoulli()]
 _VECTOR = [ig.Dirichlet(10), ig.Categorical(100), ig.MultivariateNormal(8)]
+_MILLION, _SQUARE = partial(_kl, n=10**6), "{}, 2000²"
 ROWS = [
-    Row("KL, Gamma(), 1e6 pairs", partial(_kl, ig.Gamma(), 10**6), target=3),
-    Row("KL, Gamma(), 1e6 pairs 1e-8 apart", partial(_kl, ig.Gamma(), 10**6, 1e-8)),
-    *(Row(f"KL, {model}, 1e6 pairs", partial(_kl, model, 10**6)) for model in _SCALAR),
-    *(Row(f"KL, {model}, 1e5 pairs", partial(_kl, model, 10**5)) for model in _VECTOR),
-    Row("KL, Gamma(), one pair", partial(_kl, ig.Gamma(), 1)),
-    Row("Build Gamma(), 1e6 points", partial(_build, ig.Gamma(), 10**6)),
-    *(Row(f"Build {model}, 1e5 points", partial(_build, model, 10**5)) for model in _VECTOR[1:]),
-    Row("Import and first KL, cache warm", partial(_start, cold=False)),
+    *_rows("KL, {}, 1e6 pairs", _MILLION, [_GAMMA, _BETA], 5),
+    *_rows("KL, {}, 1e6 pairs 1e-8 apart", partial(_MILLION, gap=1e-8), [_GAMMA]),
+    *_rows("KL, {}, 1e6 pairs", _MILLION, [_NORMAL], 1.5),
+    *_rows("KL, {}, 1e6 pairs", _MILLION, _PLAIN),
+    *_rows("KL, {}, 1e5 pairs", partial(_kl, n=10**5), _VECTOR, 5),
+    *_rows("KL, {}, one pair", partial(_kl, n=1), [_GAMMA, _BETA, _NORMAL, *_PLAIN], 2),
+    *_rows(f"Pairwise KL, {_SQUARE}", _pairwise_kl, [_BETA, *_VECTOR], 5),
+    *_rows(
+        f"Pairwise KL, {_SQUARE}",
+        partial(_pairwise_kl, against_filling=True),
+        [_NORMAL, _GAMMA],
+        0.5,
+    ),
+    *_rows(f"Pairwise JS, {_SQUARE}", _pairwise_jensen_shannon, _VECTOR[1:2], 8),
+    *_rows("η → θ, {}, 1e5 points", partial(_from_eta, n=10**5), [_GAMMA], 5),
+    *_rows("η → θ, {}, 1e5 points", partial(_from_eta, n=10**5), [_BETA, _VECTOR[0]], 10),
+    *_rows("Build {}, 1e6 points", partial(_build, n=10**6), [_GAMMA]),
+    *_rows("Build {}, 1e5 points", partial(_build, n=10**5), _VECTOR[1:]),
+    Row("Import and first KL, cache warm", partial(_start, cold=False), target=1),
     Row("Import and first KL, compiling", partial(_start, cold=True)),
 ]

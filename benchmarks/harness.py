@@ -1,6 +1,7 @@
 """Time two calls in turn, and make seeded inputs."""
 
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ class Side:
     call: Callable
     error: Callable | None = None
     items: int = 1
+    # For a call that runs in another process: gives the time of so many runs, as measured there.
+    timer: Callable[[int], float] | None = None
 
 
 @dataclass
@@ -33,21 +36,19 @@ def measure(sides, seconds=2.0):
     for side in sides:
         result = side.call()
         errors.append(side.error(result) if side.error else None)
-        # Calls too short for the clock are timed in runs.
-        repeats.append(max(1, int(2e-3 / _seconds(side.call, 1))))
+        # Short calls are timed in runs, since the first one after a pause is slow.
+        once = _seconds(side, 1)
+        repeats.append(1 if once > 1e-3 else max(1, int(5e-3 / _seconds(side, 20))))
     times, deadline = [], time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < deadline:
-        times.append([_seconds(s.call, n) / s.items for s, n in zip(sides, repeats, strict=True)])
+        times.append([_seconds(s, n) / s.items for s, n in zip(sides, repeats, strict=True)])
     return np.median(times, axis=0), errors
 
 
-def _seconds(call, repeats):
+def _seconds(side, repeats):
     # Peers' worker threads spin for a while after a call, on the cores that the next one needs.
     time.sleep(0.03)
-    start = time.perf_counter()
-    for _ in range(repeats):
-        call()
-    return (time.perf_counter() - start) / repeats
+    return (side.timer or timeit.Timer(side.call).timeit)(repeats) / repeats
 
 
 def shapes(rng, size):
