@@ -41,9 +41,11 @@ class CategoricalModel(ExponentialModel):
     def _theta(self, state: State) -> Array:
         probs, error, logits = state
         head, last = probs[..., :-1], probs[..., -1:]
-        exact = log_ratio(head, last, head - last - error[..., None])
-        computed = np.where((head > 0) & (last > 0), exact, np.log(head) - np.log(last))
-        return np.where(np.isnan(logits[..., :1]), computed, logits[..., :-1] - logits[..., -1:])
+        theta = log_ratio(head, last, head - last - error[..., None])
+        if not probs.all():
+            theta = np.where((head > 0) & (last > 0), theta, np.log(head) - np.log(last))
+        given = ~np.isnan(logits[..., :1])
+        return np.where(given, logits[..., :-1] - logits[..., -1:], theta) if given.any() else theta
 
     def _eta(self, state: State) -> Array:
         return state[0][..., :-1]
@@ -111,16 +113,16 @@ class CategoricalModel(ExponentialModel):
         return with_diagonal(-outer(head, head), head * sum_of_others(state[0])[..., :-1])
 
     def _kl(self, p: State, q: State) -> Array:
-        return simplex.kl(*_lean(p), *_lean(q))
+        return simplex.kl(*_operands(p, q))
 
     def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
-        return simplex.bhattacharyya(*_lean(p), *_lean(q), order)
+        return simplex.bhattacharyya(*_operands(p, q), order)
 
     def _jensen_shannon(self, p: State, q: State) -> Array:
-        return simplex.jensen_shannon(*_lean(p), *_lean(q))
+        return simplex.jensen_shannon(*_operands(p, q))
 
     def _distance(self, p: State, q: State) -> Array:
-        return 4 * np.arcsin(np.sqrt(simplex.squared_chord(*_lean(p), *_lean(q))) / 2)
+        return 4 * np.arcsin(np.sqrt(simplex.squared_chord(*_operands(p, q))) / 2)
 
     def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
         """Follow the great circle from √p to √q. It leaves the model where a root changes sign."""
@@ -199,12 +201,14 @@ def _log_probs(state: State) -> Array:
     return np.where((probs < simplex.UNDERFLOW) & ~np.isnan(logits), from_logits, log_shares(probs))
 
 
+def _operands(p: State, q: State) -> State:
+    return p + q if p[0].ndim == q[0].ndim == 1 else _lean(p) + _lean(q)
+
+
 def _lean(state: State) -> State:
     """Leave out logits that no point of the batch has, to save copying them."""
     probs, error, logits = state
-    if logits.ndim == 1 or not np.isnan(logits[..., 0]).all():
-        return state
-    return probs, error, logits[..., :0]
+    return probs, error, logits[..., :0] if np.isnan(logits[..., 0]).all() else logits
 
 
 def _pick(values: Array, index: Array) -> Array:

@@ -44,25 +44,21 @@ def estimate_for(function: Callable[..., Any], p: Point, q: Point) -> Estimate |
 def _of_kl(
     function: Callable[..., Any], model: ExponentialModel, p: Point, q: Point
 ) -> Estimate | None:
-    def charts(points: Point) -> list[Array]:
-        return [np.require(f(points._state), float, ["C", "W"]) for f in (model._eta, model._theta)]
-
-    def sides(points: Point, eta: Array, theta: Array) -> tuple[Array, Array]:
-        legs = model._kl(points._state, state), model._kl(state, points._state)
-        return pair_sums.bregman_sides(eta, theta, *legs, centre)
-
-    eta, theta = charts(q)
+    # Both batches go through each hook at once, since a call can cost as much as its work.
+    both = p._state if p is q else tuple(map(np.concatenate, zip(p._state, q._state, strict=True)))
+    eta, theta = (np.require(hook(both), float, ["C", "W"]) for hook in (model._eta, model._theta))
     usable = np.flatnonzero(np.isfinite(np.einsum("ij,ij->i", eta, theta)))
     if not len(usable):
         return None
     candidates = usable[:: 1 + len(usable) // _CANDIDATE_CENTRES]
     best, centre = _centre(eta[candidates], theta[candidates])
-    state = tuple(array[candidates[best], ...] for array in q._state)
-    reverse_columns, columns = of_q = sides(q, eta, theta)
-    rows, reverse_rows = of_q if p is q else sides(p, *charts(p))
+    state = tuple(array[candidates[best], ...] for array in both)
+    legs = model._kl(both, state), model._kl(state, both)
+    first, second = pair_sums.bregman_sides(eta, theta, *legs, centre)
+    rows, columns = first[: len(p)], second[-len(q) :]
     if function is divergences.symmetric_kl:
-        rows = pair_sums.joined(rows, reverse_rows)
-        columns = pair_sums.joined(columns, reverse_columns)
+        rows = pair_sums.joined(rows, second[: len(p)])
+        columns = pair_sums.joined(columns, first[-len(q) :])
     elif function is divergences.cross_entropy:
         pair_sums.add_to_offsets(rows, p.entropy())
     return Estimate(products, rows, columns)

@@ -116,6 +116,8 @@ def _unwrapped(function: Any, options: dict[str, Any]) -> tuple[Any, dict[str, A
 
 
 def _flat(point: Point) -> Point:
+    if len(point.batch_shape) == 1 and not point._labels:
+        return point
     count, ndim = math.prod(point.batch_shape), len(point.batch_shape)
     state = tuple(array.reshape(count, *array.shape[ndim:]) for array in point._state)
     return Point(point.model, state, (count,), event_labels(point._labels))

@@ -168,7 +168,7 @@ def _sums(
             a, b = left[i, _FACTORS], left[i, _FACTORS + 1]
             row, doubts = out[top + i, start + first :], 0
             for j in range(0, width, 8):  # the processor does not foresee a jump to another row
-                prefetch(row, j + 2 * out.shape[1])
+                prefetch(row, j + 4 * out.shape[1])
             for j in range(width):
                 value = sums[i % _HEIGHT, j] if has_groups else -0.0
                 value = add(b, strip[_FACTORS + 1, j], add(a, strip[_FACTORS, j], value))
