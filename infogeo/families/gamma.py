@@ -12,8 +12,7 @@ from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import matrix, vector
-from infogeo.numerics.compiled import elementwise, fill, inlined, kernel
-from infogeo.numerics.floats import fill_any_size
+from infogeo.numerics.compiled import elementwise, fill, fill_any_size, inlined, kernel
 from infogeo.numerics.loggamma import (
     curvature,
     curvature_rate,

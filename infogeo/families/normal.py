@@ -12,8 +12,7 @@ from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, half_plane
 from infogeo.numerics.arrays import matrix, vector
-from infogeo.numerics.compiled import elementwise, inlined, kernel
-from infogeo.numerics.floats import fill_any_size
+from infogeo.numerics.compiled import elementwise, fill_any_size, inlined, kernel
 from infogeo.numerics.logs import log_gap
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2

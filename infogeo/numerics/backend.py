@@ -1,16 +1,17 @@
 """Everything that touches Numba. `compiled` imports this at the first call."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
-from infogeo.numerics.compiled import add_freely, fill, fma, horner, prefetch
+from infogeo.numerics.compiled import add_freely, fill, fill_any_size, fma, horner, prefetch
 
 # No fast-math: the formulas depend on their order of operations, and on infinities.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -54,34 +55,71 @@ def _loop_over(formula: Callable[..., float]) -> Callable[..., None]:
     return loop
 
 
-@intrinsic
-def _interleaved_fill(typing_context: Any, out: Any, formula: Any, inputs: Any) -> Any:
-    """Emit the loop by hand, since Numba can neither index a tuple of arrays nor mark a loop."""
-    kinds = tuple(getattr(kind, "dtype", types.unliteral(kind)) for kind in inputs)
-    scalar = typing_context.resolve_function_type(formula, kinds, {})
+# These two are emitted in the caller, since Numba optimises a loop anew at each level of calls.
+type_callable(fill)(lambda _: lambda out, formula, inputs: types.void)
+type_callable(fill_any_size)(lambda _: lambda out, formula, inputs, sizes: types.void)
 
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        def item(kind: Any, value: Any) -> Any:
-            if not isinstance(kind, types.Array):
-                return value
-            data = context.make_array(kind)(context, builder, value).data
-            return builder.load(builder.gep(data, [loop.index]))
 
-        target = context.make_array(out)(context, builder, arguments[0])
-        with cgutils.for_range(builder, target.nitems) as loop:
-            items = list(map(item, inputs, cgutils.unpack_tuple(builder, arguments[2])))
-            items += map(context.get_constant_null, scalar.args[len(items) :])  # left at defaults
-            result = context.get_function(formula, scalar)(builder, items)
-            builder.store(result, builder.gep(target.data, [loop.index]))
-            last_block = builder.block
-        # Formulas are long chains, which LLVM would run one vector at a time. Four overlap.
-        module = builder.module
-        hint = module.add_metadata(["llvm.loop.interleave.count", cgutils.int32_t(4)])
-        marker = module.add_metadata([hint, last_block.name])
-        marker.operands = (marker, hint)
-        last_block.terminator.set_metadata("llvm.loop", marker)
+@contextmanager
+def _filling(
+    context: Any, builder: Any, kinds: Any, values: Any, overlap: int, *flags: Any
+) -> Iterator[Callable[[Any, Any], list[Any]]]:
+    """Emit `fill` by hand, since Numba can neither index a tuple of arrays nor mark a loop.
 
-    return types.void(out, formula, inputs), emit
+    The body of the `with` goes into the loop, and gets a function that reads a tuple of operands.
+    """
+
+    def read(kinds: Any, operands: Any) -> list[Any]:
+        return [
+            builder.load(address(kind, value)) if isinstance(kind, types.Array) else value
+            for kind, value in zip(kinds, cgutils.unpack_tuple(builder, operands), strict=True)
+        ]
+
+    def address(kind: Any, array: Any) -> Any:
+        return builder.gep(context.make_array(kind)(context, builder, array).data, [loop.index])
+
+    out, formula, inputs = kinds[:3]
+    scalars = [getattr(kind, "dtype", types.unliteral(kind)) for kind in inputs]
+    scalars += [types.boolean] * len(flags)
+    signature = context.typing_context.resolve_function_type(formula, tuple(scalars), {})
+    count = context.make_array(out)(context, builder, values[0]).nitems
+    with cgutils.for_range(builder, count) as loop:
+        yield read
+        items = [*read(inputs, values[2]), *flags]
+        items += map(context.get_constant_null, signature.args[len(items) :])  # left at defaults
+        result = context.get_function(formula, signature)(builder, items)
+        builder.store(result, address(out, values[0]))
+        last_block = builder.block
+    # Formulas are long chains, which LLVM would run one vector at a time.
+    module = builder.module
+    hint = module.add_metadata(["llvm.loop.interleave.count", cgutils.int32_t(overlap)])
+    marker = module.add_metadata([hint, last_block.name])
+    marker.operands = (marker, hint)
+    last_block.terminator.set_metadata("llvm.loop", marker)
+
+
+@lower_builtin(fill, types.VarArg(types.Any))
+def _fill(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    with _filling(context, builder, signature.args, values, 4):
+        return context.get_dummy_value()
+
+
+@lower_builtin(fill_any_size, types.VarArg(types.Any))
+def _fill_any_size(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Fill as if the sizes were moderate, checking them on the way. If they are not, fill again."""
+    word = cgutils.ir.IntType(64)
+    strays = cgutils.alloca_once(builder, word)
+    builder.store(word(0), strays)
+    with _filling(context, builder, signature.args, values, 4, cgutils.true_bit) as read:
+        for size in read(signature.args[3], values[3]):
+            # The 256 moderate exponents leave the top four bits of this clear.
+            above = builder.sub(builder.bitcast(size, word), word(1023 - 128 << 52))
+            builder.store(builder.or_(builder.load(strays), above), strays)
+    with (
+        builder.if_then(builder.icmp_unsigned(">=", builder.load(strays), word(1 << 60))),
+        _filling(context, builder, signature.args, values, 1, cgutils.false_bit),
+    ):
+        return context.get_dummy_value()
 
 
 @intrinsic
@@ -129,7 +167,6 @@ def _unrolled_horner(_: Any, coefficients: Any, nodes: Any) -> Any:
     return nodes(coefficients, nodes), emit
 
 
-register(fill, lambda out, formula, inputs: _interleaved_fill(out, formula, inputs))
 register(fma, lambda a, b, c: _fused(a, b, c))
 register(add_freely, lambda total, term: _reordered_sum(total, term))
 register(prefetch, lambda values, index: _prefetch(values, index))

@@ -35,6 +35,16 @@ def fill(out: Array, formula: Callable[..., float], inputs: tuple[Any, ...]) -> 
     raise NotImplementedError("only compiled code can call fill")
 
 
+def fill_any_size(
+    out: Array, formula: Callable[..., float], inputs: tuple[Any, ...], sizes: tuple[Array, ...]
+) -> None:
+    """Do `fill` with a formula whose last argument tells it if `sizes` are all moderate.
+
+    That is, in [2^−128, 2^128), where a product of several is still a normal float.
+    """
+    raise NotImplementedError("only compiled code can call fill_any_size")
+
+
 def fma(a: float, b: float, c: float) -> float:
     """Give a·b + c with a single rounding, in compiled code."""
     raise NotImplementedError("only compiled code can call fma")

@@ -1,12 +1,11 @@
 """Exact operations on floats, for compiled code."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import fill, inlined
+from infogeo.numerics.compiled import inlined
 
 _SMALLEST_NORMAL = 2.0**-1022
 _ONE_BITS = 1023 << 52
@@ -62,26 +61,6 @@ def split(x: float, moderate: bool = False) -> tuple[float, float]:
     exponent = _from_bits(bits >> 52 & 2047 | 1075 << 52)
     offset = 2.0**52 + 1077 if subnormal else 2.0**52 + 1023
     return _from_bits(bits & _FRACTION_BITS | _ONE_BITS), exponent - offset
-
-
-@inlined
-def are_moderate(arrays: tuple[Array, ...]) -> bool:
-    """Tell if every entry lies in [2^−128, 2^128), where a product of several is still normal."""
-    strays = 0
-    for values in arrays:
-        for i in range(values.size):
-            strays |= _bits(values.flat[i]) - _bits(2.0**-128)
-    return strays >> 60 == 0
-
-
-@inlined
-def fill_any_size(
-    out: Array, formula: Callable[..., float], inputs: tuple[Any, ...], sizes: tuple[Array, ...]
-) -> None:
-    """Fill with a formula whose last argument tells if `sizes`, among its inputs, are moderate."""
-    fill(out, formula, (*inputs, True))  # first, as it hides the wait for memory
-    if not are_moderate(sizes):
-        fill(out, formula, (*inputs, False))
 
 
 @inlined

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from infogeo.numerics import Array, loggamma
-from infogeo.numerics.compiled import elementwise, fill, inlined, kernel
-from infogeo.numerics.floats import argmax, fill_any_size, two_sum
+from infogeo.numerics.compiled import elementwise, fill, fill_any_size, inlined, kernel
+from infogeo.numerics.floats import argmax, two_sum
 from infogeo.numerics.loggamma import curvature, curvature_drop, curvature_rate, slope_rise
 from infogeo.numerics.logs import log_ratio, scaled_deviance
 
@@ -102,7 +102,7 @@ def bregman(a: Array, b: Array, out: Array) -> None:
             wide[0, i, j], wide[1, i, j], wide[2, i, j] = total_a, total_b, correction
     terms = wide[3]
     fill_any_size(terms, loggamma.gamma_kl, (a, wide[0], b, wide[1], wide[2]), (a, b))
-    fill_any_size(out, loggamma.bregman, (totals[0], totals[1], totals[2]), (totals[:2],))
+    fill_any_size(out, loggamma.bregman, (totals[0], totals[1], totals[2]), (totals[0], totals[1]))
     for i in range(rows):
         value = -out[i]
         for j in range(k):
