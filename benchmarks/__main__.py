@@ -13,6 +13,14 @@ def duration(seconds):
     return f"{seconds * 1e9:.3g} ns"
 
 
+def verdict(row, ours, theirs):
+    if row.target:
+        return f"{row.target}×: {'met' if theirs / ours >= row.target else 'MISSED'}"
+    if row.extra_seconds:
+        return f"+{row.extra_seconds} s: {'met' if ours - theirs < row.extra_seconds else 'MISSED'}"
+    return ""
+
+
 def line(*cells):
     widths = (42, 9, 17, 9, 9, 8, 10, 0)
     padded = (f"{cell:{width}}" for cell, width in zip(cells, widths, strict=True))
@@ -35,5 +43,5 @@ for row in divergences.ROWS + geodesics.ROWS + projections.ROWS:
         duration(times[best]),
         f"{ratio:,.{1 if ratio < 100 else 0}f}×",
         *("" if errors[i] is None else f"{errors[i]:.0e}" for i in (0, best)),
-        f"{row.target}×: {'met' if ratio >= row.target else 'MISSED'}" if row.target else "",
+        verdict(row, times[0], times[best]),
     )

@@ -57,9 +57,10 @@ def _pairwise_kl(model, against_filling=False):
     ours = Side("infogeo", partial(ig.pairwise, ig.kl, p, q), error)
     if against_filling:
         return [ours, Side("np.full", partial(np.full, (2000, 2000), 1.0))]
-    ours_only = isinstance(model, ig.MultivariateNormal | ig.Categorical)
-    # torch would hold a vector or a matrix for every pair: gigabytes, and seconds a call.
-    return [ours, *_kl_peers(p[:, None], q[None], error)[ours_only:]]
+    torch, efax = _kl_peers(p[:, None], q[None], error)
+    # For these torch would hold a vector or a matrix for every pair, which is gigabytes.
+    is_large = isinstance(model, ig.MultivariateNormal | ig.Categorical)
+    return [ours, efax] if is_large else [ours, torch, efax]
 
 
 def _pairwise_jensen_shannon(model):
@@ -96,14 +97,15 @@ def _build(model, n):
 
 
 def _start(cold):
-    def run(code):
+    def run(code, cold=False):
         with tempfile.TemporaryDirectory() as empty:
             env = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
             subprocess.run([sys.executable, "-c", code], env=env, check=True)
 
     ours = "import infogeo as ig; p = ig.Gamma()(2, 1); ig.kl(p, p)"
     peer = "import torch.distributions as d; p = d.Gamma(2.0, 1.0); d.kl_divergence(p, p)"
-    return [Side("infogeo", partial(run, ours)), Side("torch", partial(run, peer))]
+    other = Side("cache warm", partial(run, ours)) if cold else Side("torch", partial(run, peer))
+    return [Side("infogeo", partial(run, ours, cold)), other]
 
 
 def _rows(name, sides, models, target=None):
@@ -134,5 +136,5 @@ ROWS = [
     *_rows("Build {}, 1e6 points", partial(_build, n=10**6), [_GAMMA]),
     *_rows("Build {}, 1e5 points", partial(_build, n=10**5), _VECTOR[1:]),
     Row("Import and first KL, cache warm", partial(_start, cold=False), target=1),
-    Row("Import and first KL, compiling", partial(_start, cold=True)),
+    Row("Import and first KL, compiling", partial(_start, cold=True), extra_seconds=3),
 ]

@@ -27,7 +27,9 @@ class Row:
     name: str
     # Gives our side and then the peers. It runs only if the row is chosen.
     sides: Callable[[], list[Side]]
+    # The least ratio of the fastest peer's time to ours, or else the most that ours may add to it.
     target: float | None = None
+    extra_seconds: float | None = None
 
 
 def measure(sides, seconds=2.0):
