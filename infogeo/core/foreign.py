@@ -1,15 +1,16 @@
 """SciPy's distributions as points: each is the only point of a model with no parameters."""
 
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from infogeo.core.domains import Domain, Interval
+from infogeo.core.domains import ANGLES, Domain, Interval
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State, check_point
-from infogeo.core.scipy_forms import frozen, scipy_classes
+from infogeo.core.scipy_forms import frozen, scipy_classes, unpacked
 from infogeo.core.supports import Finite, with_breaks
 from infogeo.numerics import Array, Shape
 
@@ -65,6 +66,11 @@ class Foreign(Model):
         logpdf: Callable[[Array], Array] = getattr(
             self._distribution, "logpmf" if is_discrete else "logpdf"
         )
+        family, arguments = unpacked(self._distribution)
+        if type(family).__name__ == "laplace_gen":  # whose logpdf underflows, unlike this twin's
+            from scipy import stats
+
+            logpdf = partial(stats.gennorm.logpdf, beta=1, **arguments)
         return np.reshape(logpdf(x.reshape(-1, *self.support.shape)), self.support.batch_shape(x))
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
@@ -98,9 +104,9 @@ def _support(distribution: Any, is_discrete: bool, name: str) -> Domain:
         return Finite(values + (low - values.min()) + 0.0)
     if is_discrete and middle % 1:
         raise ValueError(f"{name} is shifted off the integers, which is not supported")
+    if type(family).__name__ == "vonmises_gen" and high == np.inf:
+        return ANGLES
     breaks = [float(middle)]
-    if getattr(family, "name", None) == "vonmises":  # whose density repeats along the whole line
-        low, high = -np.pi, np.pi
     if (edges := getattr(family, "_hbins", None)) is not None:  # a histogram jumps at each
         breaks = (low + (edges - edges[0]) * ((high - low) / np.ptp(edges)))[1:-1].tolist()
     return Interval(float(low), float(high), True, is_discrete, breaks=tuple(breaks))
