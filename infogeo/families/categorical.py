@@ -202,6 +202,7 @@ def _log_probs(state: State) -> Array:
 
 
 def _operands(p: State, q: State) -> State:
+    """Give the operands of a kernel of `simplex`. Two single points have no copying to save."""
     return p + q if p[0].ndim == q[0].ndim == 1 else _lean(p) + _lean(q)
 
 

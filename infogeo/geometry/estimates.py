@@ -37,7 +37,7 @@ def estimate_for(function: Callable[..., Any], p: Point, q: Point) -> Estimate |
     sides = side(1.0, -np.sqrt(first), 1.0, 1.0), side(0.0, np.sqrt(second), 1.0, 1.0)
     if function is divergences.hellinger:
         return Estimate(products, *sides, lambda gaps: np.sqrt(np.minimum(gaps, 1)))
-    ceiling = 1 - 1e9 * rounding(first.shape[1])
+    ceiling = 1 - 4e9 * rounding(first.shape[1])
     return Estimate(products, *sides, lambda gaps: -np.log1p(-gaps), ceiling)
 
 
