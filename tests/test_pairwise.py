@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import infogeo as ig
+from infogeo.geometry import estimates
 from infogeo.geometry import pairwise as module
-from infogeo.geometry.estimates import estimate_for
 from tests.models import every_model, random_point
 
 OF_KL = [ig.kl, ig.symmetric_kl, ig.cross_entropy]
@@ -42,6 +42,9 @@ def joined(*batches):
 def small_blocks(monkeypatch):
     monkeypatch.setattr(module, "_MOST_PAIRS", 50)
     monkeypatch.setattr(module, "_ESTIMATED_PAIRS", 5000)
+    monkeypatch.setattr(module, "_FEW", 100)
+    monkeypatch.setattr(estimates, "_FEW_NUMBERS", 0)
+    monkeypatch.setattr(estimates, "_MOST_NUMBERS", 500)
 
 
 @every_model
@@ -52,7 +55,7 @@ def test_random_points(model, reach):
     rng = np.random.default_rng(0)
     p, q = random_point(model, rng, (131,), reach), random_point(model, rng, (300,), reach)
     with np.errstate(all="ignore"):
-        assert estimate_for(ig.kl, p, q)
+        assert estimates.estimate_for(ig.kl, p, q)
     check_estimates(p, q)
     check_estimates(p)
 
@@ -84,7 +87,12 @@ def test_tight_clusters_and_outliers(model, width, small_blocks):
     rng = np.random.default_rng(0)
     centres = random_point(model, rng, (2,)).coords()[[0] * 110 + [1] * 20]
     clusters = model.from_coords(centres * (1 + width * rng.normal(size=centres.shape)))
-    check(ig.kl, joined(random_point(model, rng, (3,), 9), clusters))
+    p = joined(
+        random_point(model, rng, (3,), 5 if isinstance(model, ig.ExponentialFamily) else 9),
+        clusters,
+    )
+    check(ig.kl, p)
+    check(ig.symmetric_kl, p)
 
 
 @pytest.mark.parametrize("model", [normal, gamma, ig.Beta(), ig.Poisson()], ids=repr)

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from infogeo.core.exponential import ExponentialModel
-from infogeo.core.point import Point
+from infogeo.core.point import Point, State
 from infogeo.geometry import divergences
 from infogeo.numerics import Array, pair_sums
 from infogeo.numerics.pair_sums import Estimate, entropies, products, rounding, side
+from infogeo.numerics.threads import cut, run_all
 
 # With fewer points on a side, or fewer terms in all, setting up costs more than it saves.
 _FEWEST_POINTS, _FEWEST_TERMS = 16, 1 << 14
 _CANDIDATE_CENTRES = 15
+# Batches that hold few numbers go through the hooks as one, since a call costs as much as its work.
+_FEW_NUMBERS, _MOST_NUMBERS = 1 << 14, 1 << 18
 
 
 def estimate_for(function: Callable[..., Any], p: Point, q: Point) -> Estimate | None:
@@ -44,17 +47,33 @@ def estimate_for(function: Callable[..., Any], p: Point, q: Point) -> Estimate |
 def _of_kl(
     function: Callable[..., Any], model: ExponentialModel, p: Point, q: Point
 ) -> Estimate | None:
-    # Both batches go through each hook at once, since a call can cost as much as its work.
-    both = p._state if p is q else tuple(map(np.concatenate, zip(p._state, q._state, strict=True)))
-    eta, theta = (np.require(hook(both), float, ["C", "W"]) for hook in (model._eta, model._theta))
+    parts = _parts([p._state] if p is q else [p._state, q._state])
+    count = parts[-1][0].stop
+    eta, theta = np.empty((2, count, model.dim))
+    first, second = (pair_sums.blank_side(count, model.dim) for _ in range(2))
+
+    def find_charts(number: int) -> None:
+        span, state = parts[number]
+        eta[span], theta[span] = model._eta(state), model._theta(state)
+
+    def find_sides(number: int) -> None:
+        span, state = parts[number]
+        legs = model._kl(state, central), model._kl(central, state)
+        pair_sums.fill_bregman_sides(
+            first[span], second[span], eta[span], theta[span], *legs, centre
+        )
+
+    run_all(find_charts, len(parts), "pairwise")
     usable = np.flatnonzero(np.isfinite(np.einsum("ij,ij->i", eta, theta)))
     if not len(usable):
         return None
     candidates = usable[:: 1 + len(usable) // _CANDIDATE_CENTRES]
     best, centre = _centre(eta[candidates], theta[candidates])
-    state = tuple(array[candidates[best], ...] for array in both)
-    legs = model._kl(both, state), model._kl(state, both)
-    first, second = pair_sums.bregman_sides(eta, theta, *legs, centre)
+    source, row = (
+        (p, candidates[best]) if candidates[best] < len(p) else (q, candidates[best] - len(p))
+    )
+    central = tuple(array[row, ...] for array in source._state)
+    run_all(find_sides, len(parts), "pairwise")
     rows, columns = first[: len(p)], second[-len(q) :]
     if function is divergences.symmetric_kl:
         rows = pair_sums.joined(rows, second[: len(p)])
@@ -62,6 +81,20 @@ def _of_kl(
     elif function is divergences.cross_entropy:
         pair_sums.add_to_offsets(rows, p.entropy())
     return Estimate(products, rows, columns)
+
+
+def _parts(states: list[State]) -> list[tuple[slice, State]]:
+    """Lay batches end to end, and cut them into parts for the threads to share."""
+    numbers = sum(array[0].size for array in states[0])
+    if numbers * sum(len(state[0]) for state in states) <= _FEW_NUMBERS:
+        states = [tuple(map(np.concatenate, zip(*states, strict=True)))]
+    parts, start = [], 0
+    for state in states:
+        for span in cut(slice(0, len(state[0])), 1 + _MOST_NUMBERS // numbers):
+            place = slice(start + span.start, start + span.stop)
+            parts.append((place, tuple(array[span] for array in state)))
+        start += len(state[0])
+    return parts
 
 
 def _centre(eta: Array, theta: Array) -> tuple[int, Array]:

@@ -17,13 +17,15 @@ from infogeo.geometry.geodesics import distance
 from infogeo.numerics import Array
 from infogeo.numerics.pair_sums import Estimate
 from infogeo.numerics.progress import progress
-from infogeo.numerics.threads import run_all
+from infogeo.numerics.threads import cut, run_all
 
 _MOST_ENTRIES = 10**9
 # A call gets at most so many pairs, and pairs whose points hold at most so many numbers.
 _MOST_PAIRS, _MOST_NUMBERS = 1 << 17, 1 << 21
 # Estimates hold nothing for each pair, so their blocks only need to share out the work.
-_ESTIMATED_PAIRS, _ESTIMATED_TERMS = 1 << 20, 1 << 25
+_ESTIMATED_PAIRS, _ESTIMATED_TERMS = 1 << 18, 1 << 25
+# So few doubtful entries in a block wait for the end, to share one call.
+_FEW = 1 << 9
 
 _SYMMETRIC = (
     divergences.symmetric_kl,
@@ -144,16 +146,21 @@ class _Table:
         capacity = min(_ESTIMATED_PAIRS, _ESTIMATED_TERMS // estimate.rows.shape[1])
         blocks = self._blocks(self.whole, max(capacity, 1 << 12))
 
+        waiting = [np.empty((0, 2), np.intp)]
+
         def fill_block(number: int) -> None:
             doubtful = estimate.write(self.out, *blocks[number])
-            if 3 * len(doubtful) > self.out[blocks[number]].size:
+            if len(doubtful) <= _FEW:
+                waiting.append(doubtful.copy())
+            elif 3 * len(doubtful) <= self.out[blocks[number]].size:
+                self._compute_at(*doubtful.T)
+            else:
                 for block in self._blocks(blocks[number], self.capacity):
                     self._compute(block)
-            else:
-                self._compute_at(*doubtful.T)
             self._mirror(blocks[number])
 
         run_all(fill_block, len(blocks), "pairwise")
+        self._compute_at(*np.concatenate(waiting).T)
 
     def _blocks(self, within: Block, capacity: int) -> list[Block]:
         """Cut a block into nearly square ones, leaving out any that is to be mirrored."""
@@ -164,7 +171,7 @@ class _Table:
         if not self.is_symmetric:
             height = min(n, max(height, capacity // m))
             width = capacity // height
-        rows, columns = _cut(within[0], height), _cut(within[1], width)
+        rows, columns = cut(within[0], height), cut(within[1], width)
         return [(i, j) for i in rows for j in columns if not self.is_symmetric or i.start < j.stop]
 
     def _compute(self, block: Block) -> None:
@@ -175,9 +182,13 @@ class _Table:
             self.out[block] = self._call(self.p[rows, None], self.q[None, columns])
 
     def _compute_at(self, rows: Array, columns: Array) -> None:
-        for part in _cut(slice(0, len(rows)), self.capacity):
+        if self.is_symmetric:
+            rows, columns = rows[rows <= columns], columns[rows <= columns]
+        for part in cut(slice(0, len(rows)), self.capacity):
             i, j = rows[part], columns[part]
-            self.out[i, j] = self._call(self.p[i], self.q[j])
+            self.out[i, j] = values = self._call(self.p[i], self.q[j])
+            if self.is_symmetric:
+                self.out[j, i] = values
 
     def _call(self, p: Point, q: Point) -> Array:
         try:
@@ -198,11 +209,3 @@ class _Table:
             values, (rows, columns) = self.out[block], block
             below = np.tri(len(values), k=-1, dtype=bool) if rows == columns else True
             np.copyto(self.out[columns, rows], values.T, where=below)
-
-
-def _cut(span: slice, most: int) -> list[slice]:
-    """Cut a slice into the fewest equal parts that are no longer than `most`."""
-    length = span.stop - span.start
-    count = -(-length // most)
-    ends = [span.start + length * i // count for i in range(1, count + 1)]
-    return list(map(slice, [span.start, *ends], ends))

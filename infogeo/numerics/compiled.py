@@ -19,7 +19,7 @@ from infogeo.numerics.threads import run_all
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 # Numbers in the largest operand of one block: it stays in cache, yet outweighs a Python call.
-_BLOCK_SIZE = 1 << 15
+_BLOCK_SIZE = 1 << 16
 
 # Constant arguments for `map`.
 _CONSTANTS: list[Any] = ["ndim", None, np.dtype(float), "C"]

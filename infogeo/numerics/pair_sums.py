@@ -33,28 +33,32 @@ def side(
     The error of entry (i, j) must be at most wholeᵢ·stepⱼ + stepᵢ·wholeⱼ times `rounding`.
     """
     count, terms = factors.shape
-    packed = np.zeros((count, _length(terms)))
+    packed = blank_side(count, terms)
     packed[:, _OFFSET], packed[:, _WHOLE], packed[:, _STEP] = offsets, whole, step
     packed[:, _FACTORS : _FACTORS + terms] = factors
     return packed
 
 
-@inlined
-def _length(terms: int) -> int:
-    return _FACTORS + terms + (2 - terms) % 4
+def blank_side(count: int, terms: int) -> Array:
+    return np.zeros((count, _FACTORS + terms + (2 - terms) % 4))
 
 
 @procedure
-def bregman_sides(
-    eta: Array, theta: Array, to_centre: Array, from_centre: Array, centre: Array
-) -> tuple[Array, Array]:
-    """Give what points bring to a Bregman divergence, as its first argument and as its second.
+def fill_bregman_sides(
+    first: Array,
+    second: Array,
+    eta: Array,
+    theta: Array,
+    to_centre: Array,
+    from_centre: Array,
+    centre: Array,
+) -> None:
+    """Fill in what points bring to a Bregman divergence, as its first and its second argument.
 
     That is D(p, q) = D(p, c) + D(c, q) + (η_p − η_c)·(θ_c − θ_q). The rows of `centre` are η_c,
     θ_c, and weights that make η·weights and θ/weights free of units.
     """
     count, terms = eta.shape
-    first, second = np.zeros((count, _length(terms))), np.zeros((count, _length(terms)))
     weights, inverses = centre[2], np.empty(terms)
     eta_size = theta_size = 0.0
     for k in range(terms):
@@ -77,7 +81,6 @@ def bregman_sides(
         growth = excess if excess > 1 else 1.0
         _set_head(first, i, to_centre[i], growth * u_whole, growth * u_step)
         _set_head(second, i, from_centre[i], growth * v_whole, growth * v_step)
-    return first, second
 
 
 @inlined

@@ -50,6 +50,14 @@ def limit_threads(count: int) -> int:
     return previous
 
 
+def cut(span: slice, most: int) -> list[slice]:
+    """Cut a slice into the fewest equal parts that are no longer than `most`."""
+    length = span.stop - span.start
+    count = -(-length // most)
+    ends = [span.start + length * i // count for i in range(1, count + 1)]
+    return list(map(slice, [span.start, *ends], ends))
+
+
 def run_all(task: Callable[[int], None], count: int, label: str) -> None:
     """Call task(0), ..., task(count − 1), sharing them between this thread and the pool."""
     if count <= 1 or getattr(_this_thread, "busy", False):
