@@ -7,7 +7,8 @@ import functools
 import math
 import threading
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, repeat
+from operator import getitem
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,21 +19,45 @@ from infogeo.numerics.threads import run_all
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 # Numbers in the largest operand of one block: it stays in cache, yet outweighs a Python call.
-_BLOCK_SIZE = 1 << 15
+_BLOCK_SIZE = 1 << 16
+
+# Constant arguments for `map`.
+_CONSTANTS: list[Any] = ["ndim", None, np.dtype(float), "C"]
+_NDIM, _NONE, _FLOAT, _C = map(repeat, _CONSTANTS)
 
 # Pairs of a name that compiled code may call and the formula behind it, not yet shown to Numba.
 _unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 _registering = threading.Lock()
 
 
-def fill(out: Array, formula: Callable[..., float], inputs: tuple[Array, ...]) -> None:
-    """Apply a formula entry by entry to contiguous arrays of one size, in compiled code."""
+def fill(out: Array, formula: Callable[..., float], inputs: tuple[Any, ...]) -> None:
+    """Apply a formula across contiguous arrays of one size, and scalars, in compiled code."""
     raise NotImplementedError("only compiled code can call fill")
+
+
+def fill_any_size(
+    out: Array, formula: Callable[..., float], inputs: tuple[Any, ...], sizes: tuple[Array, ...]
+) -> None:
+    """Do `fill` with a formula whose last argument tells it if `sizes` are all moderate.
+
+    That is, in [2^−128, 2^128), where a product of several is still a normal float.
+    """
+    raise NotImplementedError("only compiled code can call fill_any_size")
 
 
 def fma(a: float, b: float, c: float) -> float:
     """Give a·b + c with a single rounding, in compiled code."""
     raise NotImplementedError("only compiled code can call fma")
+
+
+def add_freely(total: float, term: float) -> float:
+    """Add a term to a sum, in compiled code, in whichever order lets the loop vectorise."""
+    raise NotImplementedError("only compiled code can call add_freely")
+
+
+def prefetch(values: Array, index: int) -> None:
+    """Start to fetch the entry at a flat index, which need not exist, in compiled code."""
+    raise NotImplementedError("only compiled code can call prefetch")
 
 
 def horner(coefficients: tuple[float, ...], nodes: tuple[float, ...]) -> tuple[float, ...]:
@@ -51,7 +76,7 @@ def inlined(formula: Formula) -> Formula:
 
 def elementwise(formula: Callable[..., float]) -> Callable[..., Any]:
     """Make a formula of floats broadcast over arrays. Compiled code can still call it on floats."""
-    operands = ",".join(["()"] * formula.__code__.co_argcount)
+    operands = ",".join(["()"] * (formula.__code__.co_argcount - len(formula.__defaults__ or ())))
     function = _broadcasting(formula, f"{operands}->()", is_scalar=True)
     _unregistered.append((function, formula))
     return function
@@ -67,6 +92,21 @@ def kernel(signature: str) -> Callable[[Callable[..., None]], Callable[..., Any]
     return lambda loop: _broadcasting(loop, signature, is_scalar=False)
 
 
+def procedure(source: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that takes its arrays and numbers as they are, and releases the GIL."""
+    compiled = functools.cache(lambda: _backend().jit(source, source))
+    return functools.wraps(source)(lambda *arguments: compiled()(*arguments))
+
+
+def _backend() -> Any:
+    from infogeo.numerics import backend
+
+    with _registering:
+        while _unregistered:
+            backend.register(*_unregistered.pop())
+    return backend
+
+
 def _broadcasting(
     source: Callable[..., Any], signature: str, is_scalar: bool
 ) -> Callable[..., Any]:
@@ -75,19 +115,21 @@ def _broadcasting(
         for side in signature.split("->")
     )
     ndims = [len(axes) for axes in inputs]
+    gives_number = outputs == [()]
 
     @functools.cache
     def compiled() -> Callable[..., None]:
-        from infogeo.numerics import backend
-
-        with _registering:
-            while _unregistered:
-                backend.register(*_unregistered.pop())
         body = function if is_scalar else source
-        return backend.compile_loop(body, ndims, [len(axes) for axes in outputs], is_scalar)
+        return _backend().compile_loop(body, ndims, [len(axes) for axes in outputs], is_scalar)
 
     @functools.wraps(source)
     def function(*arguments: Any, **lengths: int) -> Any:
+        if gives_number and [*map(getattr, arguments, _NDIM, _NONE)] == ndims:
+            # One row, where even a comprehension would outweigh the formula.
+            out: Array = np.empty(())
+            operands: Any = map(np.asarray, arguments, _FLOAT, _C)
+            compiled()(*map(getitem, operands, _NONE), out[None])
+            return out
         arrays = [np.asarray(argument, float) for argument in arguments]
         if is_scalar and len({a.shape for a in arrays}) == 1 and arrays[0].size <= _BLOCK_SIZE:
             # One block of like arrays, where the work below would outweigh the formula.
