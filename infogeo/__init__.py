@@ -46,6 +46,7 @@ from infogeo.geometry.divergences import (
 )
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.geometry.metric import fisher
+from infogeo.geometry.pairwise import pairwise
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
 from infogeo.projection.maxent import MaxEntSolution, maxent
@@ -101,6 +102,7 @@ __all__ = [
     "limit_threads",
     "maxent",
     "mixture_segment",
+    "pairwise",
     "renyi",
     "stack",
     "symmetric_kl",

@@ -230,6 +230,10 @@ class Model(ABC):
     def _jensen_shannon(self, p: State, q: State) -> Array:
         return Crossing(self, self)._jensen_shannon(p, q)
 
+    def _probabilities(self, state: State) -> Array | None:
+        """Give the probability of every outcome along a last axis, if the state holds them."""
+        return None
+
     def _log_ratio(self, p: State, q: State, x: Array) -> Array | None:
         """Give log q(x)/p(x) with all its digits, if the model can, where it is small."""
         return None
