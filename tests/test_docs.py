@@ -20,7 +20,9 @@ def test_quickstart(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "build" / "geodesics.png").stat().st_size > 10_000
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guide.md", "docs/families.md", "docs/divergences.md"]
+)
 def test_examples_print_what_their_comments_say(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     text = (ROOT / page).read_text(encoding="utf-8")

@@ -50,8 +50,6 @@ def small_blocks(monkeypatch):
 @every_model
 @pytest.mark.parametrize("reach", [0.01, 1.5, 9])
 def test_random_points(model, reach):
-    if isinstance(model, ig.ExponentialFamily):
-        reach = min(reach, 5)  # beyond this its own KL has too few digits to compare with
     rng = np.random.default_rng(0)
     p, q = random_point(model, rng, (131,), reach), random_point(model, rng, (300,), reach)
     with np.errstate(all="ignore"):

@@ -87,7 +87,8 @@ class ByQuadrature(Cumulants):
 
     def first(self, theta: Array) -> tuple[Array, Array]:
         psi, eta = self._integral(theta, lambda _, s: list(s)).values((1, theta.shape[-1]))
-        return psi[:, 0], np.where(np.isinf(eta), np.nan, eta)
+        is_found = np.isinf(psi[:, 0]) | ~np.isnan(eta).any(axis=-1)
+        return np.where(is_found, psi[:, 0], np.nan), np.where(np.isinf(eta), np.nan, eta)
 
     def second(self, theta: Array, eta: Array) -> Array:
         first, second = np.triu_indices(theta.shape[-1])

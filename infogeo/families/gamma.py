@@ -10,7 +10,7 @@ from infogeo.core.domains import NON_NEGATIVE, POSITIVE
 from infogeo.core.exponential import Summary
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
-from infogeo.numerics import Array, Shape
+from infogeo.numerics import Array, Shape, complex_orders
 from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise, fill, fill_any_size, inlined, kernel
 from infogeo.numerics.loggamma import (
@@ -113,6 +113,9 @@ class Gamma(SpreadModel):
 
     def _kl(self, p: State, q: State) -> Array:
         return _kl(*p, *q)
+
+    def _jensen_shannon(self, p: State, q: State) -> Array:
+        return complex_orders.of_wisharts(p[0], q[0], self._chord(p, q)[1][..., 1:])
 
     # The working chart is (log shape, log mean), in which the metric is diagonal.
 

@@ -10,10 +10,10 @@ from infogeo.core.domains import POSITIVE, REAL
 from infogeo.core.exponential import Summary
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
-from infogeo.numerics import Array, Shape, half_plane
+from infogeo.numerics import Array, Shape, complex_orders, half_plane
 from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise, fill_any_size, fma, inlined, kernel
-from infogeo.numerics.logs import log_gap
+from infogeo.numerics.logs import log_gap, log_ratio
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -106,6 +106,10 @@ class Normal(SpreadModel):
 
     def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
         return _bhattacharyya(*p, *q, order)
+
+    def _jensen_shannon(self, p: State, q: State) -> Array:
+        log_variance = 2 * log_ratio(q[1], p[1], q[1] - p[1])
+        return complex_orders.of_normals(vector(log_variance), vector((q[0] - p[0]) / p[1]))
 
     def _distance(self, p: State, q: State) -> Array:
         return _distance(*p, *q)

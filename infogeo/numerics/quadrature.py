@@ -75,12 +75,18 @@ def integrate(
     logs, means = [], []
     for outer in blocks(axes, count, floors):
         sums = Nest(integrand, axes, _BUDGET[len(axes) - 1]).refine(outer)
-        allowed = np.maximum(sums.log_sizes + np.log(TOLERANCE), outer.log_floors)
+        allowed = np.maximum(_yardsticks(sums) + np.log(TOLERANCE), outer.log_floors)
         values = np.where(sums.log_errors <= allowed, np.r_[sums.logs, sums.means], np.nan)
         values = np.where(sums.log_sizes == np.inf, np.inf, values)
         logs.append(values[: len(sums.logs)])
         means.append(values[len(sums.logs) :])
     return np.concatenate(logs, axis=1), np.concatenate(means, axis=1)
+
+
+def _yardsticks(sums: Sums) -> Array:
+    """Give the logs of what errors are measured against. Far beyond float64 only logs count."""
+    slack = np.log(np.maximum(1, np.nan_to_num(abs(sums.logs), posinf=0) / 1000)).clip(max=15)
+    return sums.log_sizes + np.r_[slack, np.zeros(sums.means.shape)]
 
 
 def blocks(axes: Sequence[Axis], count: int, floors: Array | float) -> Iterator[Outer]:
@@ -110,7 +116,7 @@ class Nest:
             live, slot, counts = np.unique(panels.owner, return_inverse=True, return_counts=True)
             for whole, part in zip(totals, pooled(sums, panels.owner), strict=True):
                 whole[:, live] = part
-            wanted = totals.log_sizes
+            wanted = _yardsticks(totals)
             if depth:  # an inner integral matters only as much as it adds to the outer one
                 largest = np.fmax.reduce(wanted + outer.log_weights, axis=1, keepdims=True)
                 wanted = np.fmax(wanted, largest - outer.log_weights - 4)
