@@ -50,8 +50,6 @@ def small_blocks(monkeypatch):
 @every_model
 @pytest.mark.parametrize("reach", [0.01, 1.5, 9])
 def test_random_points(model, reach):
-    if isinstance(model, ig.ExponentialFamily):
-        reach = min(reach, 5)  # beyond this its own KL has too few digits to compare with
     rng = np.random.default_rng(0)
     p, q = random_point(model, rng, (131,), reach), random_point(model, rng, (300,), reach)
     with np.errstate(all="ignore"):
@@ -88,7 +86,7 @@ def test_tight_clusters_and_outliers(model, width, small_blocks):
     centres = random_point(model, rng, (2,)).coords()[[0] * 110 + [1] * 20]
     clusters = model.from_coords(centres * (1 + width * rng.normal(size=centres.shape)))
     p = joined(
-        random_point(model, rng, (3,), 5 if isinstance(model, ig.ExponentialFamily) else 9),
+        random_point(model, rng, (3,), 9),
         clusters,
     )
     check(ig.kl, p)

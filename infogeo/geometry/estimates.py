@@ -80,7 +80,8 @@ def _of_kl(
         columns = pair_sums.joined(columns, first[-len(q) :])
     elif function is divergences.cross_entropy:
         pair_sums.add_to_offsets(rows, p.entropy())
-    return Estimate(products, rows, columns)
+    floor = max(np.max(model._kl_floor(state)) for _, state in parts)
+    return Estimate(products, rows, columns, floor=float(floor))
 
 
 def _parts(states: list[State]) -> list[tuple[slice, State]]:

@@ -106,19 +106,20 @@ def rounding(terms: int) -> float:
 
 
 class Estimate(NamedTuple):
-    """Sums, a formula to apply to them, and the largest sum for which that keeps enough digits."""
+    """Sums, a formula to apply to them, and the largest and smallest sizes to trust them at."""
 
     loop: Callable[..., Array]
     rows: Array
     columns: Array
     finish: Callable[[Array], Array] | None = None
     ceiling: float = np.inf
+    floor: float = 0.0
 
     def write(self, out: Array, rows: slice, columns: slice) -> Array:
         """Fill a block of `out`, and give the row and the column of each doubtful entry."""
         doubt = rounding(self.rows.shape[1]) / _TOLERANCE
         corner = rows.start, columns.start
-        found = self.loop(self.rows[rows], self.columns[columns], doubt, out, *corner)
+        found = self.loop(self.rows[rows], self.columns[columns], doubt, self.floor, out, *corner)
         if self.finish:
             sums = out[rows, columns]
             found = np.vstack([found, np.argwhere(sums > self.ceiling) + corner])
@@ -127,8 +128,10 @@ class Estimate(NamedTuple):
 
 
 @inlined
-def _is_trusted(value: float, whole: float, step: float, strip: Array, j: int) -> bool:
-    return abs(value) > fma(whole, strip[_STEP, j], step * strip[_WHOLE, j])
+def _is_trusted(
+    value: float, whole: float, step: float, floor: float, strip: Array, j: int
+) -> bool:
+    return abs(value) > fma(whole, strip[_STEP, j], fma(step, strip[_WHOLE, j], floor))
 
 
 @inlined
@@ -149,6 +152,7 @@ def _sums(
     left: Array,
     right: Array,
     doubt: float,
+    floor: float,
     out: Array,
     top: int,
     start: int,
@@ -176,11 +180,11 @@ def _sums(
                 value = sums[i % _HEIGHT, j] if has_groups else -0.0
                 value = add(b, strip[_FACTORS + 1, j], add(a, strip[_FACTORS, j], value))
                 row[j] = value = value + (offset + strip[_OFFSET, j])
-                doubts += not _is_trusted(value, whole, step, strip, j)
+                doubts += not _is_trusted(value, whole, step, floor, strip, j)
             for j in range(width):
                 if not doubts:
                     break
-                if not _is_trusted(row[j], whole, step, strip, j):
+                if not _is_trusted(row[j], whole, step, floor, strip, j):
                     found[count, 0], found[count, 1] = top + i, start + first + j
                     count, doubts = count + 1, doubts - 1
     return found[:count]
