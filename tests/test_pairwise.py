@@ -86,7 +86,7 @@ def test_tight_clusters_and_outliers(model, width, small_blocks):
     centres = random_point(model, rng, (2,)).coords()[[0] * 110 + [1] * 20]
     clusters = model.from_coords(centres * (1 + width * rng.normal(size=centres.shape)))
     p = joined(
-        random_point(model, rng, (3,), 5 if isinstance(model, ig.ExponentialFamily) else 9),
+        random_point(model, rng, (3,), 9),
         clusters,
     )
     check(ig.kl, p)
