@@ -92,6 +92,25 @@ def test_every_kind_of_base(base, support, psi):
     assert abs(x.mean() - p.eta[0]) < 4 * np.sqrt(ig.fisher(p)[0, 0] / len(x))
 
 
+@pytest.mark.parametrize(
+    ("statistic", "base", "support", "theta"),
+    [
+        (powers, None, ig.integers(), [[3, -0.5], [100, -0.1], [-1, -1e-3]]),
+        (powers, None, HALF, [[1e3, -0.5], [1e-3, -1e-7], [-5, -0.1]]),
+        (
+            lambda x: x[:, None] ** [1, 2, 3, 4],
+            normal(0, 1),
+            None,
+            [[3, 2, 1, -0.2], [1, 0, 0, -1e-4]],
+        ),
+        (lambda x: [x, 1 / x, np.log(x)], None, HALF, [[-0.01, -20, -3], [-9, -0.01, 2]]),
+    ],
+)
+def test_eta_is_inverted_where_psi_is_finite_on_its_edge(statistic, base, support, theta):
+    family = ig.ExponentialFamily(statistic, base, support)
+    assert_allclose(family.from_eta(family(theta).eta).theta, theta, rtol=1e-7, atol=1e-9)
+
+
 def test_a_box_of_three_sides():
     family = ig.ExponentialFamily(lambda x: x, support=[(0, 1), (0, 2), range(3)])
     p = family.from_eta([0.5, 1 / np.tanh(1), 1])

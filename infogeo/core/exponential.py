@@ -156,6 +156,10 @@ class ExponentialModel(Model):
             return super()._from_coords(coords, chart)
         return self._from_theta(coords) if chart == "theta" else self._from_eta(coords)
 
+    def _kl_floor(self, state: State) -> Array | float:
+        """Give the KL below which the error of ψ at this point would spoil a difference of potentials."""
+        return 0.0
+
     def _dual_potential(self, state: State) -> Array:
         if self._base_is_affine:
             return 0 - self._entropy(state) - self._mean_log_base(state)

@@ -3,7 +3,6 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -131,8 +130,10 @@ class NaturalModel(ExponentialModel):
 
         targets = eta.reshape(-1, self._size)
         theta, rows = np.full(targets.shape, np.nan), np.flatnonzero(np.isfinite(targets).all(-1))
-        for start in self._starts:
-            found, is_solved = newton.match_gradient(moments, self._hessian, start, targets[rows])
+        for start in self._starts():
+            found, is_solved = newton.match_gradient(
+                moments, self._hessian, start, targets[rows], self._outposts
+            )
             theta[rows[is_solved]] = found[is_solved]
             rows, found = rows[~is_solved], found[~is_solved]
             if not len(rows := rows[~self._separates(found, targets[rows])]):
@@ -162,19 +163,36 @@ class NaturalModel(ExponentialModel):
             separates.append((excess <= 0).all() and (excess < 0).any())
         return np.array(separates, bool)
 
-    @cached_property
-    def _starts(self) -> list[Array]:
-        """A few values of θ at which F exists. One on the edge of the domain may be of no use."""
-        starts = []
-        for guess in itertools.islice(self._guesses(), 200):
-            _, psi, eta, *_ = self._state_of(guess[None])
-            if np.isfinite(psi + eta).all() and np.isfinite(self._hessian(guess[None], eta)).all():
-                starts.append(guess)
-            if len(starts) == (1 if self._start or len(self.support.shape) else 3):
-                break
-        if not starts:
+    @property
+    def _outposts(self) -> tuple[Array, Array]:
+        """S and log g at observations far out, if ψ may be finite on the edge of its domain."""
+        return np.empty((0, self._size)), np.empty(0)
+
+    def _starts(self) -> Iterator[Array]:
+        """Give up to two values of θ well inside the domain, or failing that one on its edge."""
+        inside, on_edge = 0, []
+        for guess in dict.fromkeys(map(tuple, itertools.islice(self._guesses(), 200))):
+            clearance = self._clearance(np.array(guess))
+            if clearance > 1e-4:
+                yield np.array(guess)
+                if (inside := inside + 1) == 2:
+                    return
+            elif clearance >= 0:
+                on_edge.append(np.array(guess))
+        if not inside and not on_edge:
             raise ValueError(f"no θ inside the domain of {self} is known; give one as start=")
-        return starts
+        yield from on_edge[:1]
+
+    def _clearance(self, theta: Array) -> float:
+        """Give about how many standard errors θ is from the edge, or NaN if F does not exist."""
+        _, psi, eta, *_ = self._state_of(theta[None])
+        if not np.isfinite(psi + eta).all():
+            return np.nan
+        sd = np.sqrt(self._hessian(theta[None], eta)[0].diagonal())
+        statistic, log_base = self._outposts
+        depths = 1 + abs(log_base + statistic @ theta)
+        clearances = depths / (abs(statistic - eta) / sd).max(axis=-1)
+        return clearances.min(initial=1) if np.isfinite(sd).all() else np.nan
 
     def _guesses(self) -> Iterator[Array]:
         if self._start:

@@ -164,6 +164,13 @@ class Subfamily(NaturalModel):
         is_finite = np.isfinite(statistic).all(axis=-1)
         return x[is_finite], statistic[is_finite]
 
+    @property
+    def _outposts(self) -> tuple[Array, Array]:
+        if not isinstance(self.parent, NaturalModel):
+            return super()._outposts
+        statistic, log_base = self.parent._outposts
+        return statistic @ self._directions, log_base + statistic @ self._origin
+
     def _statistic(self, x: Array) -> Array:
         return _weighted(self.parent._statistic(x), self._directions) + self._shift
 
@@ -192,6 +199,9 @@ class Subfamily(NaturalModel):
     def _kl(self, p: State, q: State) -> Array:
         with np.errstate(all="ignore"):
             return self._kl_by_curvature(p, q, self.parent._kl(p[3:], q[3:]))
+
+    def _kl_floor(self, state: State) -> Array | float:
+        return self.parent._kl_floor(state[3:])
 
     def _jensen_shannon(self, p: State, q: State) -> Array:
         # The parent's points are rounded, which scales all divergences between close ones alike.

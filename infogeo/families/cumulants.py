@@ -18,7 +18,7 @@ from infogeo.numerics.progress import progress
 class Cumulants(ABC):
     """Outside the domain ψ is inf. Whatever else is not found is NaN."""
 
-    # KL is taken from ψ and η only above this share of their size, so that their error is small.
+    # KL is taken from ψ and η only above this, so that their error is a small part of it.
     least_kl: float
 
     @abstractmethod
@@ -111,7 +111,7 @@ class ByFormula(Cumulants):
     log_partition: Callable[[Array], float]
     direct: Cumulants
     support: Domain
-    least_kl = 0.0
+    least_kl = 1e-4
 
     def _psi(self, theta: Array) -> float:
         try:

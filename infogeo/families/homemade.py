@@ -135,6 +135,14 @@ class ExponentialFamily(NaturalModel):
             )
         return x[is_finite], statistic[is_finite]
 
+    @cached_property
+    def _outposts(self) -> tuple[Array, Array]:
+        x, statistic = self._probes
+        if self._is_listed:
+            return super()._outposts
+        chosen = np.r_[statistic.argmin(0), statistic.argmax(0), : len(x) : 1 + len(x) // 400]
+        return statistic[chosen], self._log_base(x[chosen])
+
     def _statistic(self, x: Array) -> Array:
         rows = x.reshape(-1, *self.support.shape)
         result = self._function(rows.copy())
@@ -193,19 +201,25 @@ class ExponentialFamily(NaturalModel):
 
     def _kl(self, p: State, q: State) -> Array:
         with np.errstate(all="ignore"):
-            pulls = (q[0] - p[0]) * p[2]
-            value = np.array(q[1] - p[1] - pulls.sum(axis=-1))
+            value = np.array(q[1] - p[1] - np.vecdot(q[0] - p[0], p[2]))
             if isinstance(self._cumulants, ByFormula):
                 return self._kl_by_curvature(p, q, value)
-            size = 1 + 1e-3 * (abs(p[1]) + abs(q[1]) + abs(pulls).sum(axis=-1))
             is_same = (p[0] == q[0]).all(axis=-1)
-            close = ~(value > self._cumulants.least_kl * size) & ~is_same
+            close = ~(value > self._kl_floor(p) + self._kl_floor(q)) & ~is_same
             if close.any():
                 value[close] = Model._kl(self, *(self._take(s, value.shape, close) for s in (p, q)))
         return np.where(is_same, 0.0, value)
 
-    def _noise_floor(self, p: State, q: State) -> float:
-        return 0.0
+    def _kl_floor(self, state: State) -> Array:
+        size = abs(state[1]) + abs(state[0] * state[2]).sum(axis=-1)
+        return self._cumulants.least_kl + 2e-5 * size
+
+    def _noise_floor(self, p: State, q: State) -> Array:
+        return (
+            100
+            * expectation.NOISE_FLOOR
+            * np.vecdot(abs(q[0] - p[0]), np.nan_to_num(abs(p[2]))) ** 2
+        )
 
     def _log_ratio(self, p: State, q: State, x: Array) -> Array:
         """Give δ·(S − η_p) − KL. An error in that KL matters to divergences only as its square."""

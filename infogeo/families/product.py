@@ -220,6 +220,9 @@ class _ExponentialProduct(Product, ExponentialModel):
     def _dual_potential(self, state: State) -> Array:
         return _total(m._dual_potential(s) for m, s in self._each(state))
 
+    def _kl_floor(self, state: State) -> Array:
+        return _total(m._kl_floor(s) for m, s in self._each(state))
+
     def _theta(self, state: State) -> Array:
         return self._coords(state, "theta")
 

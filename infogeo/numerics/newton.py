@@ -10,6 +10,8 @@ from infogeo.numerics.progress import progress
 
 _MAX_STEPS = 400
 _MAX_FAILURES = 4  # of `moments` or `hessian`, which are slow to give up
+# A log-density this far below zero may rise by only this share of its depth in one step.
+_DEEP, _RISE = 30, 0.35
 _EPSILON = np.finfo(float).eps
 
 
@@ -18,11 +20,13 @@ def match_gradient(
     hessian: Callable[[Array, Array], Array],
     start: Array,
     targets: Array,
+    outposts: tuple[Array, Array],
 ) -> tuple[Array, Array]:
     """Give θ for each row of `targets`, and whether it is the solution or only the last try.
 
     `moments` gives ψ and ∇ψ for rows of θ, with ψ = inf outside the domain. `hessian` takes θ
     and ∇ψ. Both give NaN if they fail. Steps are measured by the Hessian, so units do not matter.
+    `outposts` are S and log g at a few far observations, which show where the domain ends.
     """
     count = len(targets)
     psi, eta = moments(start[None])
@@ -45,12 +49,14 @@ def match_gradient(
         if not len(rows):
             break
 
-        length = np.minimum(size, radius[rows])
-        trial = theta[rows] - (length / size)[:, None] * np.matvec(white[rows], pull[rows])
+        move = -np.minimum(1, radius[rows] / size)[:, None] * pull[rows]
+        depths = -(outposts[1] + theta[rows] @ outposts[0].T)
+        move = _deflected(move, white[rows], outposts[0], depths)
+        trial, length = theta[rows] + np.matvec(white[rows], move), np.linalg.norm(move, axis=-1)
         psi, eta = moments(trial)
         value = psi - np.vecdot(trial, targets[rows])
         noise = 1e-9 + 1e-14 * np.vecdot(abs(trial), abs(targets[rows]))
-        gains = value <= objective[rows] - length * size / 10 + noise
+        gains = value <= objective[rows] + np.vecdot(move, pull[rows]) / 10 + noise
         form = np.full(white[rows].shape, np.nan)
         is_tried = gains & np.isfinite(eta).all(axis=-1)
         form[is_tried] = hessian(trial[is_tried], eta[is_tried])
@@ -66,6 +72,29 @@ def match_gradient(
         white[moved] = new_white[gains]
         pull[moved] = np.vecmat(eta[gains] - targets[moved], white[moved])
     return np.where(is_solved[:, None], theta - np.matvec(white, pull), theta), is_solved
+
+
+def _deflected(move: Array, white: Array, normals: Array, depths: Array) -> Array:
+    """Bend moves so that the log-density far out rises only part of the way from its depth.
+
+    ψ may be smooth right up to where it becomes infinite. Newton's steps, if only shortened,
+    would then come to rest against that edge instead of sliding along it.
+    """
+    room = np.where(depths > _DEEP, _RISE * depths, np.inf)
+    rows, used = np.arange(len(move)), np.zeros((*move.shape, 0))
+    for _ in range(min(3, *normals.shape)):
+        rises = np.matvec(white, move) @ normals.T
+        worst = np.argmax(rises / room, axis=-1)
+        excess, normal = (rises - room)[rows, worst], np.vecmat(normals[worst], white)
+        free = normal - np.matvec(used, np.vecmat(normal, used))
+        size = np.linalg.norm(free, axis=-1)
+        binds = (excess > 0.01 * room[rows, worst]) & (
+            size > 1e-6 * np.linalg.norm(normal, axis=-1)
+        )
+        unit = np.where(binds[:, None], free / size[:, None], 0)
+        move = move - np.where(binds, excess / size, 0)[:, None] * unit
+        used = np.concatenate([used, unit[..., None]], axis=-1)
+    return move
 
 
 def _whitening(hessian: Array) -> Array:

@@ -53,7 +53,8 @@ def _place(panels: Panels, t: Array, integer: bool, least: float) -> Nodes:
     log_r = np.where(is_log, position, np.log(position))
     log_speed = np.where(is_log, log_r, 0) + np.where(is_tail, -log_t, np.log(abs(span)))
     nearest = np.maximum(least, np.spacing(abs(anchor)))
-    r = np.where(is_log, np.exp(position).clip(nearest, 1 / least), position)
+    ideal = np.where(is_log, np.exp(position), position)
+    r = np.where(is_log, ideal.clip(nearest, 1 / least), ideal)
     x = anchor + sign * np.where(kind == WHOLE, np.floor(r), r)
     x = np.round(x) if integer else x
 
@@ -68,7 +69,7 @@ def _place(panels: Panels, t: Array, integer: bool, least: float) -> Nodes:
 
     start, miss, is_log = x[index][:, None], miss[index], is_log[rows]
     anchor, sign, held = anchor[rows], sign[rows], held[index][:, None]
-    is_far, spacing = is_log & (abs(miss[:, None]) > 1), np.spacing(abs(start))
+    is_far, spacing = (r != ideal)[index][:, None], np.spacing(abs(start))
     wide = np.where(held <= 2 * spacing, math.log(4), (log_reach[rows] - np.log(held)) / 8)
     log_step = np.where(is_far, wide, np.maximum(1e-3, np.log1p(2 * spacing / held)))
     step = np.maximum(1e-3 * abs(span[rows]), spacing) + integer

@@ -72,10 +72,13 @@ def summed(
     diverges = is_stuck = is_blank = np.zeros(top.shape, bool)
     lost = np.zeros(top.shape)
     if not np.isfinite(size).all() or panels.is_last.any():
-        unknown, diverges = np.isnan(sizes), np.asarray(sizes == np.inf).max(axis=-1)
+        unknown, is_infinite = np.isnan(sizes), (sizes == np.inf).any(axis=-1)
         terms, sizes = (np.nan_to_num(values, posinf=0, neginf=0) for values in (terms, sizes))
         lost, is_stuck, rises = _at_edges(panels, sizes * np.exp(log_r - log_speed), unknown, log_r)
-        diverges, is_blank = diverges | rises, unknown.all(axis=-1) & is_first
+        diverges, is_blank = (
+            np.asarray(is_infinite | rises),
+            np.asarray(unknown.all(axis=-1) & is_first),
+        )
         size = apply_rule(sizes)[..., 0]
 
     ruled = apply_rule(terms)
