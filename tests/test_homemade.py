@@ -30,7 +30,7 @@ def powers(x):
 @pytest.mark.parametrize(
     ("p", "support", "options", "tolerance"),
     [
-        (normal([0, 50, 1e-6], [1, 5, 1e-6]), LINE, {}, 1e-11),
+        (normal([0, 50, 1e-6, 1e6], [1, 5, 1e-6, 1e6]), LINE, {}, 1e-11),
         (gamma([0.01, 2, 300], [5, 1, 1e-4]), HALF, {}, 1e-10),
         (gamma([0.01, 2, 300], [5, 1, 1e-4]), HALF, {"log_partition": gamma_psi}, 1e-8),
         (ig.Beta()([0.3, 40], [0.2, 2]), (0, 1), {}, 1e-11),

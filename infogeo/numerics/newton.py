@@ -49,10 +49,11 @@ def match_gradient(
         if not len(rows):
             break
 
-        move = -np.minimum(1, radius[rows] / size)[:, None] * pull[rows]
+        length = np.minimum(size, radius[rows])
+        move = -(length / size)[:, None] * pull[rows]
         depths = -(outposts[1] + theta[rows] @ outposts[0].T)
         move = _deflected(move, white[rows], outposts[0], depths)
-        trial, length = theta[rows] + np.matvec(white[rows], move), np.linalg.norm(move, axis=-1)
+        trial = theta[rows] + np.matvec(white[rows], move)
         psi, eta = moments(trial)
         value = psi - np.vecdot(trial, targets[rows])
         noise = 1e-9 + 1e-14 * np.vecdot(abs(trial), abs(targets[rows]))
@@ -66,6 +67,8 @@ def match_gradient(
         # A small step may still overshoot, where it is small only because an event is rare.
         gains &= np.isfinite(new_white).all(axis=(-2, -1)) & ((length > 1e-3) | (change < 100))
         radius[rows] = length * np.where(gains, np.sqrt(16 + change), 0.25)
+        is_on_edge = np.linalg.norm(move, axis=-1) < 1e-10 * np.minimum(length, 1)
+        radius[rows[is_on_edge]] = 0
 
         moved = rows[gains]
         theta[moved], objective[moved], drift[moved] = trial[gains], value[gains], change[gains]
