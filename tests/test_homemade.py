@@ -108,7 +108,40 @@ def test_every_kind_of_base(base, support, psi):
 )
 def test_eta_is_inverted_where_psi_is_finite_on_its_edge(statistic, base, support, theta):
     family = ig.ExponentialFamily(statistic, base, support)
-    assert_allclose(family.from_eta(family(theta).eta).theta, theta, rtol=1e-7, atol=1e-9)
+    assert_same_point(family.from_eta(family(theta).eta), family(theta), 1e-8)
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda x: (x, x**2),
+        lambda x: np.array([x, x**2]),
+        lambda x: np.array([x, x**2]).T,
+        lambda x: [[one, one**2] for one in x],
+        lambda x: pd.DataFrame({"x": x, "square": x**2}),
+    ],
+)
+def test_every_form_of_statistic(statistic):
+    family = ig.ExponentialFamily(statistic, support=range(3))
+    assert family.statistic([1, 2]).tolist() == [[1, 1], [2, 4]]
+    assert family.statistic(2).tolist() == [2, 4]
+
+
+def test_labels_are_matched_by_name_or_refused():
+    named = ig.ExponentialFamily(powers, support=range(3), names=["a", "b"])
+    assert named.from_theta(pd.Series({"b": 2, "a": 1})) == named(1, 2)
+    assert named.from_eta({"b": 1.5, "a": 1}) == named.from_eta([1, 1.5])
+    table = pd.DataFrame({"u": [0.0, 1, 5], "v": [2.0, 0, 1]})
+    turned, gaussian = table[["v", "u"]], plane(table.mean(), table.cov())
+    for p in (
+        ig.ExponentialFamily(np.positive, table)([0.1, 0.2]),
+        ig.Subfamily(plane, origin=gaussian)(np.zeros(5)),
+        ig.mixture_segment(gaussian, plane([0, 0], np.eye(2)))(0.5),
+    ):
+        assert_allclose(p.logpdf(turned), p.logpdf(table.to_numpy()))
+    fitted = ig.fit(ig.Subfamily(plane), table).point
+    with pytest.raises(ValueError, match="cannot be reordered"):
+        ig.kl(fitted, ig.fit(fitted.model, turned).point)
 
 
 def test_a_box_of_three_sides():
@@ -211,9 +244,7 @@ REFUSALS = {
     r"not minimal: its entry 1": lambda: ig.ExponentialFamily(lambda x: [x, 1], support=(0, 1)),
     r"not minimal": lambda: ig.Subfamily(gamma, [[1, 2], [2, 4]]),
     r"statistic must be finite on the support": lambda: ig.ExponentialFamily(np.log, normal(0, 1)),
-    r"statistic must give shape \(n, dim\)": lambda: ig.ExponentialFamily(
-        lambda x: np.array(powers(x)), support=HALF
-    ),
+    r"statistic must give shape \(n, dim\)": lambda: ig.ExponentialFamily(np.mean, support=HALF),
     r"support \[0, 1\] is ambiguous": lambda: ig.ExponentialFamily(powers, support=[0, 1]),
     r"support must be given": lambda: ig.ExponentialFamily(powers, np.negative),
     r"base has no mass": lambda: ig.ExponentialFamily(powers, gamma(1, 1), (-2, -1)),

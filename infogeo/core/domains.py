@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from infogeo.core.inputs import require
-from infogeo.core.labels import AxisLabels, as_aligned
+from infogeo.core.labels import EVENT, AxisLabels, Labels, as_aligned
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.circle import within_reach
 from infogeo.numerics.simplex import complement
@@ -19,6 +19,9 @@ _DOUBLE_ROUNDING = 4e-15
 
 class Domain(ABC):
     """A set of arrays of one shape. Methods take any number of batch axes before that shape."""
+
+    # The names of the entries of a vector, where the set has its own.
+    names: Labels | None = None
 
     @property
     @abstractmethod
@@ -57,6 +60,8 @@ class Domain(ABC):
 
     def convert(self, value: Any, name: str, labels: AxisLabels) -> Array:
         """Make an array of the right shape, ordered by `labels`, which gains any new ones."""
+        if self.names is not None:
+            labels[EVENT] = self.names
         values = as_aligned(value, name, len(self.shape), labels)
         self.batch_shape(values, name)
         return values

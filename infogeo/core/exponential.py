@@ -157,7 +157,7 @@ class ExponentialModel(Model):
         return self._from_theta(coords) if chart == "theta" else self._from_eta(coords)
 
     def _kl_floor(self, state: State) -> Array | float:
-        """Give the KL below which the error of ψ at this point would spoil a difference of potentials."""
+        """Give the KL below which the error of ψ here would spoil a difference of potentials."""
         return 0.0
 
     def _dual_potential(self, state: State) -> Array:

@@ -34,6 +34,8 @@ class Model(ABC):
 
     charts: tuple[str, ...] = ("params",)
     _settings: tuple[Hashable, ...] = ()
+    # True where reordering the entries of an observation reorders every axis of the parameters.
+    _permutes_with_x = True
 
     @property
     @abstractmethod
@@ -122,7 +124,7 @@ class Model(ABC):
         """
         inputs.check_choice(chart, "chart", self.charts)
         name = "values" if chart == "params" else chart
-        wanted = self.names if chart == "params" else None
+        wanted = self._names_in(chart)
         labels: AxisLabels = {}
         coords = np.array(as_named(values, name, wanted, labels), ndmin=1)
         if coords.shape[-1] != self.dim:
@@ -177,6 +179,9 @@ class Model(ABC):
         for domain, values in zip(self.parameters.values(), self._params(state), strict=True):
             valid = valid & domain.contains(values)
         return valid
+
+    def _names_in(self, chart: str) -> tuple[str, ...] | None:
+        return self.names if chart == "params" else None
 
     def _chart_rule(self, chart: str) -> str:
         return "; ".join(f"{name} is {domain.rule}" for name, domain in self.parameters.items())

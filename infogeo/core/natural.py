@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from infogeo.core import inputs
 from infogeo.core.domains import REAL, Domain, Interval
 from infogeo.core.exponential import ExponentialModel
-from infogeo.core.labels import AxisLabels, as_named
+from infogeo.core.labels import EVENT, AxisLabels, as_named
 from infogeo.core.point import Point, State
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, newton
@@ -33,7 +33,7 @@ class NaturalModel(ExponentialModel):
         "theta": "∫ g·exp(θ·S) is finite",
         "eta": "η lies among the values of S, and far enough from their edge for float64",
     }
-    _plain_chart = "theta"
+    _permutes_with_x = False
 
     def _declare(self, size: int, names: Sequence[str] | None, start: ArrayLike | None) -> None:
         """Record the dimension and the user's options, from `__init__`."""
@@ -93,6 +93,9 @@ class NaturalModel(ExponentialModel):
 
     def _is_valid(self, state: State) -> Array:
         return np.isfinite(state[1]) & np.isfinite(state[0]).all(axis=-1)
+
+    def _names_in(self, chart: str) -> tuple[str, ...] | None:
+        return self._scalar_names or super()._names_in(chart)
 
     def _chart_rule(self, chart: str) -> str:
         return self._chart_rules["eta" if chart == "eta" else "theta"]
@@ -222,4 +225,6 @@ class _Vectors(Interval):
         is_bare = self.shape == (1,) and np.shape(value)[-1:] != (1,)
         if is_bare:
             return REAL.convert(value, name, labels)[..., None]
-        return super().convert(value, name, labels)
+        values = super().convert(value, name, labels)
+        labels.pop(EVENT, None)  # they are not those of an observation
+        return values

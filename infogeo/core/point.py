@@ -194,6 +194,11 @@ class Point:
         for role, own in self._labels.items():
             order = order_of(own, labels.setdefault(role, own), name)
             if order is not None and role == EVENT:
+                if not model._permutes_with_x:
+                    raise ValueError(
+                        f"the labels of {name} are in another order, and a point of {model} "
+                        "cannot be reordered; give the columns in one order"
+                    )
                 params = list(model._params(state))
                 for i, domain in enumerate(model.parameters.values()):
                     for axis in range(-len(domain.shape), 0):

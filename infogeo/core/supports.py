@@ -11,7 +11,7 @@ import numpy as np
 from infogeo.core.complex_domains import ComplexDomain
 from infogeo.core.domains import Angles, Domain, Interval
 from infogeo.core.inputs import as_floats, require
-from infogeo.core.labels import EVENT, AxisLabels
+from infogeo.core.labels import Labels, labels_of
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.panels import NODES
 
@@ -21,8 +21,8 @@ class Finite(Domain):
 
     rule = "one of the values in the support"
 
-    def __init__(self, values: Array) -> None:
-        self._shape = values.shape[1:]
+    def __init__(self, values: Array, names: Labels | None = None) -> None:
+        self._shape, self.names = values.shape[1:], names
         self._keys, first = np.unique(self._keys_of(values), return_index=True)
         self.values = values[first]
 
@@ -55,8 +55,7 @@ class Joined(Domain):
     """Vectors that lay one flattened member of each part end to end."""
 
     parts: tuple[Domain, ...]
-    # Labelled input is matched to these.
-    names: tuple[str, ...] | None = None
+    names: Labels | None = None
 
     @cached_property
     def _ends(self) -> Array:
@@ -88,11 +87,6 @@ class Joined(Domain):
 
     def tidy(self, values: Array) -> Array:
         return self.join([d.tidy(x) for d, x in zip(self.parts, self.split(values), strict=True)])
-
-    def convert(self, value: Any, name: str, labels: AxisLabels) -> Array:
-        if self.names:
-            labels[EVENT] = self.names
-        return super().convert(value, name, labels)
 
 
 class ComplexJoined(ComplexDomain, Joined):
@@ -134,7 +128,7 @@ def as_support(support: Any) -> Domain:
             f"support {support} is ambiguous: write {tuple(support)} for the interval, "
             f"or np.array({support}) for the two values"
         )
-    return Finite(as_values(values, "support"))
+    return Finite(as_values(values, "support"), column_names(support))
 
 
 def as_values(values: Any, name: str) -> Array:
@@ -144,6 +138,18 @@ def as_values(values: Any, name: str) -> Array:
         raise ValueError(f"{name} must list values along its first axis, not be {values!r}")
     require(np.isfinite(values), values, name, "finite")
     return values
+
+
+def column_names(table: Any) -> Labels | None:
+    labels = labels_of(table)
+    return tuple(labels[1]) if len(labels) == 2 else None
+
+
+def named(domain: Domain, names: Labels | None) -> Domain:
+    """Give names to the entries of a box."""
+    if names is None or not domain.shape or (sides := sides_of(domain)) is None:
+        return domain
+    return Joined(tuple(sides), tuple(names))
 
 
 def _is_side(side: Any) -> bool:
@@ -171,13 +177,13 @@ def with_breaks(domain: Domain, x: Array) -> Domain:
 
 
 def _box(sides: list[Interval], like: Domain) -> Domain:
-    return Joined(tuple(sides), getattr(like, "names", None)) if like.shape else sides[0]
+    return Joined(tuple(sides), like.names) if like.shape else sides[0]
 
 
 def union(a: Domain, b: Domain) -> Domain:
     """Give a domain that holds both, in whose measure both have their densities."""
     if isinstance(a, Finite) and isinstance(b, Finite) and a.shape == b.shape:
-        return a if a == b else Finite(np.concatenate([a.values, b.values]))
+        return a if a == b else Finite(np.concatenate([a.values, b.values]), a.names)
     first, second = _enclosing_sides(a), _enclosing_sides(b)
     if not (first and second) and a == b:
         return a
@@ -206,7 +212,7 @@ def intersection(a: Domain, b: Domain) -> Domain | None:
     for one, other in ((a, b), (b, a)):
         if isinstance(one, Finite) and a.shape == b.shape:
             shared = one.values[other.contains(one.values)]
-            return Finite(shared) if len(shared) else None
+            return Finite(shared, one.names) if len(shared) else None
     if not (first and second and a.shape == b.shape):
         return a if a == b else None
     sides = []

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from infogeo.core.domains import REAL, Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.inputs import as_floats, require
+from infogeo.core.labels import EVENT
 from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import Point, State
 from infogeo.core.probes import check_minimal, probes
+from infogeo.core.supports import named
 from infogeo.numerics import Array, Shape
 
 
@@ -82,10 +84,10 @@ class Subfamily(NaturalModel):
     def __repr__(self) -> str:
         return f"{self._name}({self.parent}, dim={self.dim})"
 
-    @property
+    @cached_property
     def support(self) -> Domain:
         """The set of possible observations."""
-        return self.parent.support
+        return named(self.parent.support, self._base._labels.get(EVENT) if self._base else None)
 
     def to_parent(self, p: Point) -> Point:
         """Give the same distributions as points of `parent`.

@@ -8,10 +8,19 @@ import numpy as np
 
 from infogeo.core.domains import Domain
 from infogeo.core.inputs import as_floats
-from infogeo.core.labels import as_weights
+from infogeo.core.labels import EVENT, Labels, as_weights
 from infogeo.core.point import Point
 from infogeo.core.scipy_forms import scipy_classes
-from infogeo.core.supports import Finite, as_support, as_values, intersection, sides_of, with_breaks
+from infogeo.core.supports import (
+    Finite,
+    as_support,
+    as_values,
+    column_names,
+    intersection,
+    named,
+    sides_of,
+    with_breaks,
+)
 from infogeo.families.scipy_twins import as_single_point
 from infogeo.numerics import Array
 
@@ -32,16 +41,18 @@ def as_base(base: Any, support: Any) -> Base:
         return Base(domain, partial(_user_log_density, base, domain), base)
     if support is None:
         values = as_values(base, "base")
-        return _of_weights(values, np.full(len(values), 1 / len(values)))
+        return _of_weights(values, np.full(len(values), 1 / len(values)), column_names(base))
     if isinstance(support, tuple) and len(support) == 2 and np.size(base) != 2:
         raise ValueError("support must list the value of each weight in base; a sample takes none")
     values = as_values(support, "support")
-    return _of_weights(values, as_weights(base, "base", support, len(values)))
+    return _of_weights(
+        values, as_weights(base, "base", support, len(values)), column_names(support)
+    )
 
 
 def marked_support(p: Point) -> Domain:
     """Give the support, with a break at a narrow peak of p, so that quadrature cannot miss it."""
-    support = p.model.support
+    support = named(p.model.support, p._labels.get(EVENT))
     if not p.model.parameters or sides_of(support) is None:  # SciPy's has its breaks already
         return support
     x = p.sample(9, rng=0)
@@ -57,9 +68,9 @@ def _of_point(p: Point, support: Any) -> Base:
     return Base(domain, partial(p.model._log_density, p._state), p)
 
 
-def _of_weights(values: Array, weights: Array) -> Base:
+def _of_weights(values: Array, weights: Array, names: Labels | None) -> Base:
     values, weights = values[weights > 0], weights[weights > 0]
-    domain = Finite(values)
+    domain = Finite(values, names)
     logs = np.log(np.bincount(domain.positions(values), weights))
     return Base(domain, partial(_looked_up, domain, logs), logs.tobytes())
 

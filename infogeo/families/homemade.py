@@ -1,7 +1,6 @@
 """Exponential families made from a user's statistic and base."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,13 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import expectation
 from infogeo.core.domains import Domain
-from infogeo.core.inputs import as_floats, show
 from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import State
-from infogeo.core.probes import check_minimal, probes
-from infogeo.core.regions import listed_values, region_of
+from infogeo.core.regions import region_of
 from infogeo.families.bases import Base, as_base
 from infogeo.families.cumulants import ByFormula, ByQuadrature, BySummation, Cumulants
+from infogeo.families.statistics import Trial, tried
 from infogeo.numerics import Array, Shape
 
 
@@ -29,8 +27,8 @@ class ExponentialFamily(NaturalModel):
     Parameters
     ----------
     statistic : callable
-        S. It takes n observations, shape (n, *event), and gives shape (n, dim), or a list of dim
-        arrays of shape (n,), or one such array.
+        S. It takes n observations, shape (n, *event), and gives shape (n, dim). A list or a stack
+        of dim arrays of shape (n,) serves too, as does one such array.
     base : optional
         g: a point; a SciPy distribution; a function that gives log g for n observations; an array
         of weights, one for each value in `support`; or, with no `support`, a sample. The default
@@ -63,7 +61,7 @@ class ExponentialFamily(NaturalModel):
 
     _state_ndims = (1, 0, 1)
     _base: Base
-    _function: Callable[[Array], Any]
+    _trial: Trial
     _cumulants: Cumulants
 
     @np.errstate(all="ignore")
@@ -77,24 +75,20 @@ class ExponentialFamily(NaturalModel):
         names: Sequence[str] | None = None,
         start: ArrayLike | None = None,
     ) -> None:
-        for name, function in {
-            "statistic": statistic,
-            "log_partition": log_partition or len,
-        }.items():
-            if not callable(function):
-                raise TypeError(f"{name} must be a function, not {type(function).__name__}")
-        vars(self).update(_function=statistic, _base=as_base(base, support))
-        self._declare(self._probes[1].shape[-1], names, start)
-        self._fix(_key=(statistic, self._base.key, self.support, log_partition, self._scalar_names))
-        check_minimal(self._probes[1])
-        cumulants: Cumulants = ByQuadrature(self.support, self._ingredients, self._combine)
-        if self._is_listed:
-            x, table = self._probes
-            cumulants = BySummation(x, self._log_base(x), table)
+        if not callable(statistic) or not (log_partition is None or callable(log_partition)):
+            raise TypeError("statistic and log_partition must be functions")
+        base = as_base(base, support)
+        trial = tried(statistic, base)
+        vars(self).update(_base=base, _trial=trial)
+        self._declare(trial.values.shape[-1], names, start)
+        self._fix(_key=(statistic, base.key, base.support, log_partition, self._scalar_names))
+        cumulants: Cumulants = ByQuadrature(base.support, self._ingredients, self._combine)
+        if trial.is_listed:
+            cumulants = BySummation(trial.x, trial.log_base, trial.values)
         if log_partition is None:
-            region_of(self.support)
+            region_of(base.support)  # which refuses too many dimensions
         else:
-            cumulants = ByFormula(log_partition, cumulants, self.support)
+            cumulants = ByFormula(log_partition, cumulants, base.support)
         vars(self).update(_cumulants=cumulants)
 
     @property
@@ -105,60 +99,20 @@ class ExponentialFamily(NaturalModel):
     def __repr__(self) -> str:
         return f"{self._name}(dim={self.dim})"
 
-    @cached_property
-    def _is_listed(self) -> bool:
-        return listed_values(self.support) is not None
-
-    @cached_property
+    @property
     def _probes(self) -> tuple[Array, Array]:
-        x = listed_values(self.support) if self._is_listed else probes(self.support)
-        assert x is not None
-        log_base = self._log_base(x)
-        x, log_base = x[log_base != -np.inf], log_base[log_base != -np.inf]
-        if not len(x):
-            raise ValueError("base is zero everywhere on the support")
-        statistic = self._statistic(x)
-        # Far out a function may overflow. Anywhere else that is a fault.
-        is_finite = np.isfinite(statistic).all(axis=-1) & np.isfinite(log_base)
-        is_fault = (
-            ~is_finite if self._is_listed else np.isnan(statistic).any(-1) | np.isnan(log_base)
-        )
-        is_fault &= self._is_listed | (abs(x).reshape(len(x), -1).max(axis=-1) < 10)
-        if is_fault.any() or not is_finite.any():
-            i = is_fault.argmax()
-            name, value = (
-                ("statistic", statistic) if np.isfinite(log_base[i]) else ("base", log_base)
-            )
-            raise ValueError(
-                f"{name} must be finite on the support, but at x = {show(x[i])} it gives "
-                f"{show(value[i])}"
-            )
-        return x[is_finite], statistic[is_finite]
+        return self._trial.x, self._trial.values
 
-    @cached_property
+    @property
     def _outposts(self) -> tuple[Array, Array]:
-        x, statistic = self._probes
-        if self._is_listed:
+        _, is_listed, x, log_base, values = self._trial
+        if is_listed:
             return super()._outposts
-        chosen = np.r_[statistic.argmin(0), statistic.argmax(0), : len(x) : 1 + len(x) // 400]
-        return statistic[chosen], self._log_base(x[chosen])
+        chosen = np.r_[values.argmin(0), values.argmax(0), : len(x) : 1 + len(x) // 400]
+        return values[chosen], log_base[chosen]
 
     def _statistic(self, x: Array) -> Array:
-        rows = x.reshape(-1, *self.support.shape)
-        result = self._function(rows.copy())
-        if (
-            isinstance(result, list | tuple)
-            and all(np.shape(r) in ((), rows.shape[:1]) for r in result)
-            and any(map(np.ndim, result))
-        ):
-            result = np.stack(np.broadcast_arrays(*result), axis=-1)
-        table = as_floats(result, "the result of statistic")
-        if table.ndim not in (1, 2) or len(table) != len(rows):
-            raise ValueError(
-                f"statistic must give shape (n, dim) for n observations, but for {len(rows)} it "
-                f"gave {table.shape}"
-            )
-        return table.reshape(*self.support.batch_shape(x), *table.shape[1:] or (1,))
+        return self._trial.statistic(x)
 
     def _log_base(self, x: Array) -> Array:
         return self._base.log_density(x)
@@ -170,9 +124,8 @@ class ExponentialFamily(NaturalModel):
         """Give log g + θ·S, and S along the first axis."""
         exponent = rows[0]
         for weight, row in zip(np.moveaxis(theta, -1, 0), rows[1:], strict=True):
-            exponent = exponent + (
-                weight * row if weight.all() else np.where(weight, weight * row, 0)
-            )
+            term = weight * row  # in which a weight of zero must leave out an overflow too
+            exponent = exponent + (term if weight.all() else np.where(weight, term, 0))
         return np.where(rows[0] == -np.inf, -np.inf, exponent), rows[1:]
 
     def _state_of(self, theta: Array) -> State:
@@ -215,11 +168,8 @@ class ExponentialFamily(NaturalModel):
         return self._cumulants.least_kl + 2e-5 * size
 
     def _noise_floor(self, p: State, q: State) -> Array:
-        return (
-            100
-            * expectation.NOISE_FLOOR
-            * np.vecdot(abs(q[0] - p[0]), np.nan_to_num(abs(p[2]))) ** 2
-        )
+        size = np.vecdot(abs(q[0] - p[0]), np.nan_to_num(abs(p[2])))
+        return 100 * expectation.NOISE_FLOOR * size**2
 
     def _log_ratio(self, p: State, q: State, x: Array) -> Array:
         """Give δ·(S − η_p) − KL. An error in that KL matters to divergences only as its square."""

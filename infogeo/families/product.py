@@ -51,6 +51,7 @@ class Product(Model):
 
     factors: tuple[Model, ...]
     _keys: tuple[str, ...] | None
+    _permutes_with_x = False
 
     def __new__(cls, *factors: Model, **named: Model) -> "Product":
         """Choose the subclass, since only some products are exponential families."""
@@ -106,7 +107,7 @@ class Product(Model):
         return Point(self, tuple(chain(*states)), shape, labels)
 
     def _unlabelled(self, p: Point) -> Point:
-        if EVENT in p._labels and p._labels[EVENT] != getattr(p.model.support, "names", None):
+        if EVENT in p._labels and tuple(p._labels[EVENT]) != p.model.support.names:
             raise ValueError(f"{self} cannot keep the labels of a vector; pass a plain array")
         return Point(p.model, p._state, p.batch_shape, {k: v for k, v in p._labels.items() if k})
 

@@ -39,30 +39,35 @@ def _moves(function: Function, x: Array) -> Array:
     """Find a move along each axis that stays in the domain, and bends the function noticeably."""
     here, moves = function(x), np.diag(2.0 ** np.frexp(x)[1])
     wanted = max(0.1, 1e-3 * abs(here))
+
+    def bend(step: Array) -> float:
+        return function(x + step) + function(x - step) - 2 * here
+
     for move in moves:
-
-        def bend(step: Array) -> float:
-            return abs(function(x + step) + function(x - step) - 2 * here)
-
         for _ in range(100):
-            if not bend(4 * move) < wanted:
+            if not abs(bend(4 * move)) < wanted:
                 break
             move *= 4
-        for _ in range(500):
-            if bend(move) < 16 * wanted:
+        # Across a pole a formula may be finite again, but it does not look like a parabola.
+        for _ in range(1000):
+            whole, half = bend(move), bend(move / 2)
+            if whole < 16 * wanted and 3 * half <= whole <= 5 * half:
                 break
-            move /= 4
+            move /= 2
     return moves
 
 
 def _along(function: Function, x: Array, move: Array, floor: float = 0.0) -> tuple[float, float]:
     """Give the first two derivatives along `move`: the best entries of Richardson's table."""
     here, previous = function(x), np.empty((0, 2))
+    # Terms that cancel inside the function make it noisier than its size suggests.
+    nearby = [function(x + k * 2.0**-20 * move) for k in range(8)]
+    jitter = abs(np.diff(nearby, 3)).max() / 4
     best, errors = np.full(2, np.nan), np.full(2, np.inf)
     for level in range(_LEVELS):
         h = 2.0**-level
         ahead, behind = function(x + h * move), function(x - h * move)
-        noise = _EPSILON * (abs(ahead) + abs(behind)) * np.array([1 / h, 4 / h**2])
+        noise = max(jitter, _EPSILON * (abs(ahead) + abs(behind))) * np.array([1 / h, 4 / h**2])
         if (noise > errors).all():
             break
         row = [np.array([(ahead - behind) / (2 * h), (ahead + behind - 2 * here) / h**2])]

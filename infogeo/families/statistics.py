@@ -1,0 +1,86 @@
+"""A user's statistic: the forms that its result may take, and its first trial."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infogeo.core.inputs import as_floats, show
+from infogeo.core.probes import check_minimal, probes
+from infogeo.core.regions import listed_values
+from infogeo.families.bases import Base
+from infogeo.numerics import Array, Shape
+
+# A number of observations that is unlikely to be the number of entries too.
+_ODD_COUNT = 1009
+
+
+class Statistic(NamedTuple):
+    function: Callable[[Array], Any]
+    event_shape: Shape
+    # True if the function gives its entries one after another, and not a row for each observation.
+    is_stacked: bool = False
+
+    def __call__(self, x: Array) -> Array:
+        rows = x.reshape(-1, *self.event_shape)
+        table = self._table(rows)
+        table = table.T if self.is_stacked else table
+        if table.ndim not in (1, 2) or len(table) != len(rows):
+            raise ValueError(
+                f"statistic must give shape (n, dim) for n observations, but for {len(rows)} it "
+                f"gave {table.shape}"
+            )
+        batch_shape = x.shape[: x.ndim - len(self.event_shape)]
+        return table.reshape(batch_shape + (table.shape[1:] or (1,)))
+
+    def _table(self, rows: Array) -> Array:
+        result = self.function(rows.copy())
+        if isinstance(result, list | tuple) and len(result) != len(rows):
+            result = np.broadcast_arrays(*result)  # since an entry may be a constant
+        return as_floats(result, "the result of statistic")
+
+
+class Trial(NamedTuple):
+    """A statistic, and its values: on the whole support if that is listed, else at probes."""
+
+    statistic: Statistic
+    is_listed: bool
+    x: Array
+    log_base: Array
+    values: Array
+
+
+def tried(function: Callable[[Array], Any], base: Base) -> Trial:
+    """Try a statistic and a base on their support, and refuse them unless they make a family."""
+    listed = listed_values(base.support)
+    x = probes(base.support) if listed is None else listed
+    log_base = base.log_density(x)
+    x, log_base = x[log_base != -np.inf], log_base[log_base != -np.inf]
+    if not len(x):
+        raise ValueError("base is zero everywhere on the support")
+
+    statistic = Statistic(function, base.support.shape)
+    sample = x[np.arange(_ODD_COUNT) % len(x)]
+    try:
+        shape = statistic._table(sample).shape
+    except Exception as error:
+        error.add_note(f"statistic is called with many observations at once, shape {sample.shape}.")
+        raise
+    statistic = statistic._replace(is_stacked=shape[1:] == (_ODD_COUNT,))
+    values = statistic(x)
+
+    # Far out a function may overflow. Anywhere else that is a fault.
+    is_near = abs(x).reshape(len(x), -1).max(axis=-1) < 10
+    is_kept = np.isfinite(values).all(axis=-1) & np.isfinite(log_base)
+    for name, table in (("base", log_base[:, None]), ("statistic", values)):
+        is_fault = ~np.isfinite(table).all(axis=-1)
+        if listed is None and is_kept.any():
+            is_fault = np.isnan(table).any(axis=-1) & is_near
+        if is_fault.any():
+            i = is_fault.argmax()
+            raise ValueError(
+                f"{name} must be finite on the support, but at x = {show(x[i])} it gives "
+                f"{show(table[i].squeeze())}"
+            )
+    check_minimal(values[is_kept])
+    return Trial(statistic, listed is not None, x[is_kept], log_base[is_kept], values[is_kept])
