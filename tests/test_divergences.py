@@ -116,6 +116,18 @@ HISTOGRAM = stats.rv_histogram(([1, 0, 3], [0, 0.25, 0.5, 1]), density=False)
             np.log(special.zeta(2) / special.zeta(3))
             + float(mp.zeta(3, derivative=1) / mp.zeta(3)),
         ),
+        (
+            ig.Multinomial(2, 5)([0.4, 0.6]),
+            ig.Product(poisson, poisson)(2, 3),
+            -stats.poisson.logpmf(5, 5),
+        ),
+        (ig.Multinomial(3, 5)([0.2, 0.3, 0.5]), ig.Multinomial(3, 6)([0.2, 0.3, 0.5]), np.inf),
+        (ig.CenteredNormal(9)(np.eye(9)), ig.MultivariateNormal(9)(np.ones(9), np.eye(9)), 4.5),
+        (
+            ig.MultivariateNormal(2)(pd.Series({"b": 5, "a": 0}), np.eye(2)),
+            ig.Product(a=normal, b=normal)(1, 1, 5, 1),
+            0.5,
+        ),
         (stats.multivariate_normal([3, 4]), ig.CenteredNormal(2)(np.eye(2)), 12.5),
         (ig.Product(normal, normal)(3, 1, 4, 1), ig.CenteredNormal(2)(np.eye(2)), 12.5),
     ],

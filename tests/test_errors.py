@@ -37,7 +37,7 @@ VALUE_ERRORS = {
     r"x\[1\] must be a number": lambda: p.logpdf([1, np.nan]),
     r"x must be finite and at least 0": lambda: p.score(-1),
     r"p is in Gamma\(\) and q in Beta\(\)": lambda: ig.distance(p, ig.Beta()(2, 1)),
-    r"one sample space.*finite.*integer": lambda: ig.kl(p, ig.Poisson()(1)),
+    r"one sample space.*finite.*in one, and an integer": lambda: ig.kl(p, ig.Poisson()(1)),
     r"angles must lie in": lambda: ig.kl(p, ig.VonMises()(0, 1)),
     r"order\[1\] must be finite and greater than 0": lambda: ig.renyi(p, p, [1, 0]),
     r"alpha \(3,\) and the points \(2,\)": lambda: ig.alpha_divergence(

@@ -1,5 +1,6 @@
 """Home-made families, subfamilies and products, against the families that they rebuild."""
 
+import math
 import pickle
 
 import numpy as np
@@ -34,7 +35,7 @@ def powers(x):
         (gamma([0.01, 2, 300], [5, 1, 1e-4]), HALF, {}, 1e-10),
         (gamma([0.01, 2, 300], [5, 1, 1e-4]), HALF, {"log_partition": gamma_psi}, 1e-8),
         (ig.Beta()([0.3, 40], [0.2, 2]), (0, 1), {}, 1e-11),
-        (ig.Poisson()([1e-3, 3, 1e4]), ig.integers(), {}, 1e-10),
+        (ig.Poisson()([1e-6, 3, 1e4]), ig.integers(), {}, 1e-10),
         (ig.Categorical(3)([[0.2, 0.3, 0.5], [1e-9, 0.5, 0.5 - 1e-9]]), range(3), {}, 1e-12),
         (plane([[1, 2], [0, 0]], [[2, 1], [1, 3]]), [LINE, LINE], {}, 1e-11),
     ],
@@ -80,6 +81,7 @@ def test_close_points_keep_their_digits(family, function):
         (lambda x: -x, range(10**30), -np.log1p(-np.exp(-0.5))),
         ([3, 0, 1], [0, 7, 2], np.log(3 + np.e)),
         (pd.Series({"b": 1, "a": 3}), pd.Series({"a": 0, "b": 2}), np.log(3 + np.e)),
+        (pd.Series([2, 0, 0, 0]).value_counts()[::-1], [0, 2], np.log(3 + np.e)),
         (np.float32([0, 2, 0, 0]), None, np.log((3 + np.e) / 4)),
         (None, range(0, 4, 2), np.log1p(np.e)),
     ],
@@ -96,6 +98,7 @@ def test_every_kind_of_base(base, support, psi):
     ("statistic", "base", "support", "theta"),
     [
         (powers, None, ig.integers(), [[3, -0.5], [100, -0.1], [-1, -1e-3]]),
+        (lambda x: [x, special.gammaln(x + 1)], None, ig.integers(), [[5.3, -1], [3, -0.5]]),
         (powers, None, HALF, [[1e3, -0.5], [1e-3, -1e-7], [-5, -0.1]]),
         (
             lambda x: x[:, None] ** [1, 2, 3, 4],
@@ -142,6 +145,34 @@ def test_labels_are_matched_by_name_or_refused():
     fitted = ig.fit(ig.Subfamily(plane), table).point
     with pytest.raises(ValueError, match="cannot be reordered"):
         ig.kl(fitted, ig.fit(fitted.model, turned).point)
+
+
+@pytest.mark.parametrize(
+    ("feature", "base", "support", "mean"),
+    [
+        (lambda x: (x > 30) & (x < 30.01), None, (0, 100), 1e-4),
+        (lambda x: np.exp(-(((x - 37) / 0.01) ** 2)), None, (0, 100), np.sqrt(np.pi) * 1e-4),
+        (lambda x: np.maximum(0.01 - abs(x - 5), 0), stats.uniform(0, 10), None, 1e-5),
+        (lambda x: abs(x - 2) < 0.01, normal(0, 1), None, np.ptp(stats.norm.cdf([1.99, 2.01]))),
+        (lambda x: abs(x[:, 1] - 0.3) < 1e-3, None, [(0, 1), (0, 1)], 2e-3),
+        (lambda x: x == 5000, stats.poisson(5000), None, stats.poisson.pmf(5000, 5000)),
+        (lambda x: x % 1000 == 0, stats.geom(1e-4), None, 1e-4 / 0.9999 / (0.9999**-1000 - 1)),
+        (lambda x: x % 2, stats.geom(1e-4), None, 1 / (2 - 1e-4)),
+    ],
+)
+def test_narrow_features_are_not_missed(feature, base, support, mean):
+    assert_allclose(ig.ExponentialFamily(feature, base, support)(0).eta, mean, rtol=1e-9)
+
+
+def test_a_grid_forgives_its_own_rounding():
+    for grid in (np.arange(0, 1, 0.1), np.arange(10, dtype="f") / 10):
+        p = ig.ExponentialFamily(np.positive, support=grid)(0)
+        assert_allclose(p.pdf([0.3, 0.7, 0.3001]), [0.1, 0.1, 0])
+
+
+def test_a_function_of_one_number_is_refused_with_the_remedy():
+    with pytest.raises(TypeError, match=r"base must take a NumPy array.*np.vectorize"):
+        ig.ExponentialFamily(powers, math.lgamma, HALF)
 
 
 def test_a_box_of_three_sides():
@@ -242,6 +273,15 @@ REFUSALS = {
     ),
     r"not minimal.* 0, 1 ": lambda: ig.ExponentialFamily(powers, ig.Bernoulli()(0.5)),
     r"not minimal: its entry 1": lambda: ig.ExponentialFamily(lambda x: [x, 1], support=(0, 1)),
+    r"not minimal.*entries 0, 1 is": lambda: ig.ExponentialFamily(
+        lambda x: [x, 3 * x], support=(0, 1)
+    ),
+    r"each observation on its own": lambda: ig.ExponentialFamily(
+        lambda x: x - x.mean(), None, (0, 1)
+    ),
+    r"in one order": lambda: ig.kl(
+        ig.Product(a=normal, b=gamma)(1, 1, 1, 1), ig.Product(b=gamma, a=normal)(1, 1, 1, 1)
+    ),
     r"not minimal": lambda: ig.Subfamily(gamma, [[1, 2], [2, 4]]),
     r"statistic must be finite on the support": lambda: ig.ExponentialFamily(np.log, normal(0, 1)),
     r"statistic must give shape \(n, dim\)": lambda: ig.ExponentialFamily(np.mean, support=HALF),
@@ -250,7 +290,7 @@ REFUSALS = {
     r"base has no mass": lambda: ig.ExponentialFamily(powers, gamma(1, 1), (-2, -1)),
     r"at most 3 dimensions": lambda: ig.ExponentialFamily(lambda x: x, support=[(0, 1)] * 4),
     r"log_partition gives": lambda: rebuilt(gamma, HALF, log_partition=sum)([2, -1]),
-    r"give one as start=": lambda: ig.ExponentialFamily(lambda x: x, stats.cauchy()).from_eta(1),
+    r"with one as start=": lambda: ig.ExponentialFamily(lambda x: x, stats.cauchy()).from_eta(1),
 }
 
 

@@ -82,6 +82,8 @@ class Interval(Domain):
     shape: Shape = ()
     # Where a density on it may jump or have a narrow peak.
     breaks: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    # True where a density on these integers may be uneven anywhere, so every term must be summed.
+    termwise: bool = field(default=False, compare=False, repr=False)
 
     @property
     def rule(self) -> str:

@@ -144,7 +144,8 @@ class NaturalModel(ExponentialModel):
         where = tuple(map(int, np.unravel_index(rows[0], eta.shape[:-1])))
         raise ConvergenceError(
             f"no point of {self} was found for {inputs.entry('eta', where)} = {eta[where]}: "
-            "it may be outside the domain, or too near its edge for float64"
+            "it may be outside the domain or too near its edge; if not, make the family with a "
+            "start= that is nearer"
         )
 
     def _hessian(self, theta: Array, eta: Array) -> Array:
@@ -183,7 +184,9 @@ class NaturalModel(ExponentialModel):
             elif clearance >= 0:
                 on_edge.append(np.array(guess))
         if not inside and not on_edge:
-            raise ValueError(f"no θ inside the domain of {self} is known; give one as start=")
+            raise ValueError(
+                f"no θ inside the domain of {self} is known; make the family with one as start="
+            )
         yield from on_edge[:1]
 
     def _clearance(self, theta: Array) -> float:

@@ -8,6 +8,7 @@ from infogeo.numerics import Array
 from infogeo.numerics.panels import Axis
 
 _COUNT = 4000
+_DEPENDENT = 2e-13
 
 
 def probes(domain: Domain) -> Array:
@@ -39,8 +40,10 @@ def check_minimal(statistic: Array) -> None:
     design /= np.maximum(np.linalg.norm(design, axis=0), 1e-300)
     square = np.linalg.qr(np.r_[design, np.zeros((design.shape[1],) * 2)], mode="r")
     _, singular, axes = np.linalg.svd(square)
-    if singular[-1] < 2e-15 * singular[0] * np.sqrt(len(singular)):
-        involved = np.flatnonzero(abs(axes[singular < 1e-13 * singular[0], :-1]).max(axis=0) > 1e-6)
+    if singular[-1] < _DEPENDENT * singular[0]:
+        involved = np.flatnonzero(
+            abs(axes[singular < _DEPENDENT * singular[0], :-1]).max(axis=0) > 1e-6
+        )
         what = "its entry" if len(involved) == 1 else "a combination of its entries"
         raise ValueError(
             f"the statistic is not minimal: {what} {', '.join(map(str, involved))} is constant on "

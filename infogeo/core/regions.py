@@ -30,8 +30,9 @@ def region_of(domain: Domain) -> Region:
     region = region_or_none(domain)
     if region is None or len(region.axes) > MAX_AXES:
         raise ValueError(
-            f"this has no closed form, and quadrature takes at most {MAX_AXES} dimensions or a "
-            f"finite set of {MAX_TERMS:,} values, but an observation has shape {domain.shape}"
+            f"this needs quadrature, which takes at most {MAX_AXES} dimensions or a finite set of "
+            f"{MAX_TERMS:,} values, but an observation has shape {domain.shape}; closed forms need "
+            "points of one family, which ig.from_scipy makes of SciPy's distributions"
         )
     return region
 
@@ -55,7 +56,7 @@ def region_or_none(domain: Domain) -> Region | None:
         case Finite():
             return _listed(len(domain.values), lambda index: (domain.values[index], 0.0))
         case Interval():
-            axis = Axis(domain.low, domain.high, domain.integer, domain.breaks)
+            axis = Axis(domain.low, domain.high, domain.integer, domain.breaks, domain.termwise)
             count = math.prod(domain.shape)
             return Region((axis,) * count, lambda u: (u.reshape(u.shape[:-1] + domain.shape), 0.0))
         case Joined():

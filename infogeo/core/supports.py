@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from infogeo.core.complex_domains import ComplexDomain
+from infogeo.core.counts import Counts
 from infogeo.core.domains import Angles, Domain, Interval
 from infogeo.core.inputs import as_floats, require
 from infogeo.core.labels import Labels, labels_of
@@ -38,10 +39,27 @@ class Finite(Domain):
 
     def positions(self, values: Array) -> Array:
         """Give the place in `values` of each member."""
+        if not self.shape:
+            return np.searchsorted(self.values[:-1] + np.diff(self.values) / 2, values)
         return np.searchsorted(self._keys, self._keys_of(values)).clip(max=len(self._keys) - 1)
 
+    @cached_property
+    def _leeway(self) -> Array:
+        """How far rounding, of float32 or of a grid such as 0.1·n, may have moved each number."""
+        gaps = np.diff(self.values, prepend=-np.inf, append=np.inf)
+        gap = np.minimum(gaps[1:], gaps[:-1])
+        return np.minimum(
+            1e-7 * abs(self.values) + 1e-12 * np.nan_to_num(gap, posinf=0), 1e-4 * gap
+        )
+
     def contains(self, values: Array) -> Array:
-        return np.asarray(self._keys[self.positions(values)] == self._keys_of(values))
+        at = self.positions(values)
+        if not self.shape:
+            return np.asarray(abs(values - self.values[at]) <= self._leeway[at])
+        return np.asarray(self._keys[at] == self._keys_of(values))
+
+    def tidy(self, values: Array) -> Array:
+        return values if self.shape else self.values[self.positions(values)]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Finite) and np.array_equal(self.values, other.values)
@@ -173,26 +191,37 @@ def with_breaks(domain: Domain, x: Array) -> Domain:
     if (sides := sides_of(domain)) is None:
         return domain
     pairs = zip(sides, np.ravel(x).tolist(), strict=True)
-    return _box([replace(side, breaks=(*side.breaks, at)) for side, at in pairs], domain)
+    return box([replace(side, breaks=(*side.breaks, at)) for side, at in pairs], domain)
 
 
-def _box(sides: list[Interval], like: Domain) -> Domain:
+def box(sides: list[Interval], like: Domain) -> Domain:
     return Joined(tuple(sides), like.names) if like.shape else sides[0]
 
 
 def union(a: Domain, b: Domain) -> Domain:
     """Give a domain that holds both, in whose measure both have their densities."""
-    if isinstance(a, Finite) and isinstance(b, Finite) and a.shape == b.shape:
-        return a if a == b else Finite(np.concatenate([a.values, b.values]), a.names)
+    if a.shape != b.shape:
+        raise ValueError(
+            "the distributions must be on one sample space, but an observation has shape "
+            f"{a.shape} in one and {b.shape} in the other"
+        )
+    if a.names and b.names and a.names != b.names:
+        raise ValueError(
+            f"the entries of an observation are {a.names} in one, and {b.names} in the other; "
+            "give them in one order"
+        )
+    if isinstance(a, Finite) and isinstance(b, Finite):
+        return a if a == b else Finite(np.r_[a.values, b.values[~a.contains(b.values)]], a.names)
+    if isinstance(a, Counts) and a == b:
+        return a
     first, second = _enclosing_sides(a), _enclosing_sides(b)
     if not (first and second) and a == b:
         return a
     kinds = [[side.integer for side in sides or []] for sides in (first, second)]
-    if not (first and second and a.shape == b.shape and kinds[0] == kinds[1]):
-        spaces = (f"an observation of shape {d.shape} is {d.rule}" for d in (a, b))
+    if not (first and second and kinds[0] == kinds[1]):
         raise ValueError(
             "the distributions must be on one sample space, both discrete or both continuous, "
-            "but in one {}, and in the other {}".format(*spaces)
+            f"but an observation is {a.rule} in one, and {b.rule} in the other"
         )
     sides = []
     for one, other in zip(first, second, strict=True):
@@ -202,8 +231,9 @@ def union(a: Domain, b: Domain) -> Domain:
         if any(on_circle) and max(map(abs, ends)) > np.pi + 1e-12:
             raise ValueError("a distribution that goes with one of angles must lie in [-π, π]")
         kind = Angles if all(on_circle) else Interval
-        sides.append(kind(min(ends), max(ends), True, one.integer, breaks=marks))
-    return _box(sides, a)
+        termwise = one.termwise or other.termwise
+        sides.append(kind(min(ends), max(ends), True, one.integer, (), marks, termwise))
+    return box(sides, a)
 
 
 def intersection(a: Domain, b: Domain) -> Domain | None:
@@ -225,11 +255,14 @@ def intersection(a: Domain, b: Domain) -> Domain | None:
             low, high = float(np.ceil(low)), float(np.floor(high))
         if low > high or (low == high and not integer):
             return None
-        sides.append(Interval(low, high, True, integer, breaks=side.breaks + cut.breaks))
-    return _box(sides, a)
+        marks, termwise = side.breaks + cut.breaks, side.termwise or cut.termwise
+        sides.append(Interval(low, high, True, integer, (), marks, termwise))
+    return box(sides, a)
 
 
 def _enclosing_sides(domain: Domain) -> list[Interval] | None:
+    if isinstance(domain, Counts):
+        return [Interval(0, domain.total, True, True, termwise=True)] * domain.size
     if isinstance(domain, Finite) and (domain.values == np.floor(domain.values)).all():
         columns = domain.flatten(domain.values).T
         # Quadrature sums term by term only near a break.

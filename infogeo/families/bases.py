@@ -8,7 +8,7 @@ import numpy as np
 
 from infogeo.core.domains import Domain
 from infogeo.core.inputs import as_floats
-from infogeo.core.labels import EVENT, Labels, as_weights
+from infogeo.core.labels import EVENT, Labels, as_aligned, as_weights, labels_of
 from infogeo.core.point import Point
 from infogeo.core.scipy_forms import scipy_classes
 from infogeo.core.supports import (
@@ -45,6 +45,8 @@ def as_base(base: Any, support: Any) -> Base:
     if isinstance(support, tuple) and len(support) == 2 and np.size(base) != 2:
         raise ValueError("support must list the value of each weight in base; a sample takes none")
     values = as_values(support, "support")
+    if labels_of(base) and not labels_of(support) and set(labels_of(base)[0]) == set(values.flat):
+        base = as_aligned(base, "base", 0, {-1: values.tolist()})  # the labels are the values
     return _of_weights(
         values, as_weights(base, "base", support, len(values)), column_names(support)
     )
@@ -79,12 +81,23 @@ def _looked_up(domain: Finite, logs: Array, x: Array) -> Array:
     return logs[domain.positions(x)]
 
 
+def called(function: Callable[[Array], Any], argument: Array, name: str) -> Any:
+    """Call a user's function on a copy, and say what it was given if it fails."""
+    try:
+        return function(argument.copy())
+    except (TypeError, ValueError, IndexError) as error:
+        raise TypeError(
+            f"{name} must take a NumPy array, here of shape {argument.shape}, so write it with "
+            f"NumPy's functions or np.vectorize; it raised: {error}"
+        ) from error
+
+
 def _user_log_density(function: Callable[[Array], Any] | None, domain: Domain, x: Array) -> Array:
     shape = domain.batch_shape(x)
     if function is None:
         return np.zeros(shape)
-    rows = x.reshape(-1, *domain.shape).copy()
-    logs = as_floats(function(rows), "the result of base")
+    rows = x.reshape(-1, *domain.shape)
+    logs = as_floats(called(function, rows, "base"), "the result of base")
     if logs.shape not in ((), (len(rows),)):
         raise ValueError(
             f"base must give one log-density for each of the {len(rows)} observations in x, "

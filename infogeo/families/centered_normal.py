@@ -132,6 +132,11 @@ class CenteredNormal(ExponentialModel):
     def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
         return stats.multivariate_normal(cov=params[0])
 
+    def _ambient(self, state: State) -> tuple[Model, State]:
+        from infogeo.families.multivariate_normal import MultivariateNormal  # which imports this
+
+        return MultivariateNormal(self.d), (np.zeros(self.d), *state)
+
     def _kl(self, p: State, q: State) -> Array:
         zero = np.zeros(self.d)
         return covariances.kl(zero, *p[1:3], zero, *q[1:])

@@ -118,6 +118,10 @@ class ByFormula(Cumulants):
             result = self.log_partition(theta.copy())
         except (ValueError, ArithmeticError):  # as math.log does outside the domain
             return np.inf
+        except TypeError as error:
+            raise TypeError(
+                f"log_partition must take θ as an array of shape {theta.shape}: {error}"
+            ) from error
         value = as_floats(result, "the result of log_partition")
         if value.size != 1:
             raise ValueError(f"log_partition must give one number for one θ, not {value.shape}")
@@ -127,6 +131,7 @@ class ByFormula(Cumulants):
         psi, eta = np.array([self._psi(row) for row in theta]), np.full(theta.shape, np.nan)
         if dimension(self.support) == 1:
             direct = self.direct.first(theta)[0]
+            psi[(psi == np.inf) & np.isfinite(direct)] = np.nan  # as (exp θ − 1)/θ is at 0
             psi[direct == np.inf] = np.inf
             if (is_off := abs(psi - direct) > 1e-7 * (1 + abs(direct))).any():
                 i = is_off.argmax()

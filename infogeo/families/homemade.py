@@ -82,7 +82,7 @@ class ExponentialFamily(NaturalModel):
         vars(self).update(_base=base, _trial=trial)
         self._declare(trial.values.shape[-1], names, start)
         self._fix(_key=(statistic, base.key, base.support, log_partition, self._scalar_names))
-        cumulants: Cumulants = ByQuadrature(base.support, self._ingredients, self._combine)
+        cumulants: Cumulants = ByQuadrature(trial.support, self._ingredients, self._combine)
         if trial.is_listed:
             cumulants = BySummation(trial.x, trial.log_base, trial.values)
         if log_partition is None:
@@ -94,7 +94,7 @@ class ExponentialFamily(NaturalModel):
     @property
     def support(self) -> Domain:
         """The set of possible observations."""
-        return self._base.support
+        return self._trial.support
 
     def __repr__(self) -> str:
         return f"{self._name}(dim={self.dim})"
@@ -105,7 +105,7 @@ class ExponentialFamily(NaturalModel):
 
     @property
     def _outposts(self) -> tuple[Array, Array]:
-        _, is_listed, x, log_base, values = self._trial
+        *_, is_listed, x, log_base, values = self._trial
         if is_listed:
             return super()._outposts
         chosen = np.r_[values.argmin(0), values.argmax(0), : len(x) : 1 + len(x) // 400]

@@ -40,6 +40,7 @@ _OF_NUMBERS: dict[str, Callable[..., Point]] = {
     "lognorm": lambda s, scale: LogNormal()(np.log(scale), s),
     "invgamma": lambda a, scale: InverseGamma()(a, scale),
     "invgauss": lambda mu, scale: InverseGaussian()(mu * scale, scale),
+    "wald": lambda scale: InverseGaussian()(scale, scale),
     "vonmises": lambda kappa, loc: VonMises()(loc, kappa),
     "poisson": lambda mu: Poisson()(mu),
     "bernoulli": lambda p: Bernoulli()(p),
@@ -109,7 +110,9 @@ def _maker(family: Any) -> Callable[..., Point] | None:
 
 
 def _refuse(reason: str) -> NoReturn:
-    raise ValueError(f"{reason}; divergences, segments and ExponentialFamily take it as it is")
+    raise ValueError(
+        f"{reason}; divergences, segments and ExponentialFamily take any univariate one as it is"
+    )
 
 
 def _shared(n: Array) -> float:

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from infogeo.core.domains import Domain
 from infogeo.core.inputs import as_floats, show
+from infogeo.core.jumps import with_jumps
 from infogeo.core.probes import check_minimal, probes
 from infogeo.core.regions import listed_values
-from infogeo.families.bases import Base
+from infogeo.families.bases import Base, called
 from infogeo.numerics import Array, Shape
 
 # A number of observations that is unlikely to be the number of entries too.
@@ -34,7 +36,7 @@ class Statistic(NamedTuple):
         return table.reshape(batch_shape + (table.shape[1:] or (1,)))
 
     def _table(self, rows: Array) -> Array:
-        result = self.function(rows.copy())
+        result = called(self.function, rows, "statistic")
         if isinstance(result, list | tuple) and len(result) != len(rows):
             result = np.broadcast_arrays(*result)  # since an entry may be a constant
         return as_floats(result, "the result of statistic")
@@ -44,6 +46,7 @@ class Trial(NamedTuple):
     """A statistic, and its values: on the whole support if that is listed, else at probes."""
 
     statistic: Statistic
+    support: Domain  # which knows of the jumps that were found
     is_listed: bool
     x: Array
     log_base: Array
@@ -61,13 +64,21 @@ def tried(function: Callable[[Array], Any], base: Base) -> Trial:
 
     statistic = Statistic(function, base.support.shape)
     sample = x[np.arange(_ODD_COUNT) % len(x)]
-    try:
-        shape = statistic._table(sample).shape
-    except Exception as error:
-        error.add_note(f"statistic is called with many observations at once, shape {sample.shape}.")
-        raise
+    shape = statistic._table(sample).shape
     statistic = statistic._replace(is_stacked=shape[1:] == (_ODD_COUNT,))
     values = statistic(x)
+    some = x[: (len(x) + 1) // 2]
+    if not np.allclose(
+        statistic(some),
+        values[: len(some)],
+        1e-6,
+        1e-9 * np.median(abs(np.nan_to_num(values)), axis=0),
+        equal_nan=True,
+    ):
+        raise ValueError(
+            "statistic must treat each observation on its own, but its value changes with the "
+            "others in x; to centre x, subtract a fixed number"
+        )
 
     # Far out a function may overflow. Anywhere else that is a fault.
     is_near = abs(x).reshape(len(x), -1).max(axis=-1) < 10
@@ -82,5 +93,14 @@ def tried(function: Callable[[Array], Any], base: Base) -> Trial:
                 f"{name} must be finite on the support, but at x = {show(x[i])} it gives "
                 f"{show(table[i].squeeze())}"
             )
-    check_minimal(values[is_kept])
-    return Trial(statistic, listed is not None, x[is_kept], log_base[is_kept], values[is_kept])
+    support, table = base.support, values[is_kept]
+    if listed is None:
+        support, beside = with_jumps(
+            support, lambda x: np.c_[statistic(x), base.log_density(x)], x[is_kept]
+        )
+        if len(beside) and (is_inside := np.isfinite(base.log_density(beside))).any():
+            table = np.r_[table, statistic(beside[is_inside])]
+    check_minimal(table[np.isfinite(table).all(axis=-1)])
+    return Trial(
+        statistic, support, listed is not None, x[is_kept], log_base[is_kept], values[is_kept]
+    )

@@ -15,6 +15,7 @@ from infogeo.core import inputs
 from infogeo.core.crossing import Crossing
 from infogeo.core.domains import POSITIVE, REAL, Domain
 from infogeo.core.foreign import as_point
+from infogeo.core.labels import EVENT
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State, defined, paired
 from infogeo.numerics import Array, Shape
@@ -43,6 +44,8 @@ def _pair(p: Point, q: Point) -> _Pair:
     p, q = as_point(p, "p"), as_point(q, "q")
     if p.model != q.model:
         p, q = (Point(*x.model._ambient(x._state), x.batch_shape, x._labels) for x in (p, q))
+        if names := p.model.support.names or q.model.support.names:
+            p, q = p._ordered_by({EVENT: names}, "p"), q._ordered_by({EVENT: names}, "q")
     q, shape = paired(p, q, across_models=True)
     return _Pair(p, q, p.model if p.model == q.model else Crossing(p.model, q.model), shape)
 

@@ -32,9 +32,11 @@ def match_gradient(
     psi, eta = moments(start[None])
     theta, objective = np.tile(start, (count, 1)), psi - targets @ start
     white = np.repeat(_whitening(hessian(start[None], eta)), count, axis=0)
-    pull = np.vecmat(eta - targets, white)
+    means = np.repeat(eta, count, axis=0)
+    pull = np.vecmat(means - targets, white)
     # The drift is how much the Hessian changed in the last step.
     radius, drift, failures = np.ones(count), np.full(count, np.nan), np.zeros(count)
+    stride = np.zeros(count)
     is_solved, rows = np.zeros(count, bool), np.arange(count)
     for _ in progress(range(_MAX_STEPS), None, "Newton"):
         size = np.linalg.norm(pull[rows], axis=-1)
@@ -51,8 +53,12 @@ def match_gradient(
 
         length = np.minimum(size, radius[rows])
         move = -(length / size)[:, None] * pull[rows]
-        depths = -(outposts[1] + theta[rows] @ outposts[0].T)
-        move = _deflected(move, white[rows], outposts[0], depths)
+        heights = outposts[1] + theta[rows] @ outposts[0].T
+        depths = (objective[rows] + np.vecdot(theta[rows], targets[rows]))[:, None] - heights
+        # A peak that merely shifts, by twice its last stride, lifts its flanks by the second term.
+        room = _RISE * depths + 2 * stride[rows, None] * np.sqrt(2 * depths)
+        room[~(depths > _DEEP)] = np.inf
+        move = _deflected(move, white[rows], outposts[0], means[rows], room)
         trial = theta[rows] + np.matvec(white[rows], move)
         psi, eta = moments(trial)
         value = psi - np.vecdot(trial, targets[rows])
@@ -67,28 +73,29 @@ def match_gradient(
         # A small step may still overshoot, where it is small only because an event is rare.
         gains &= np.isfinite(new_white).all(axis=(-2, -1)) & ((length > 1e-3) | (change < 100))
         radius[rows] = length * np.where(gains, np.sqrt(16 + change), 0.25)
-        is_on_edge = np.linalg.norm(move, axis=-1) < 1e-10 * np.minimum(length, 1)
-        radius[rows[is_on_edge]] = 0
+        taken = np.linalg.norm(move, axis=-1)
+        stride[rows] = np.where(gains & (change < 1), taken, 0)
+        radius[rows[taken < 1e-10 * np.minimum(length, 1)]] = 0  # the best θ is on the edge
 
         moved = rows[gains]
         theta[moved], objective[moved], drift[moved] = trial[gains], value[gains], change[gains]
-        white[moved] = new_white[gains]
-        pull[moved] = np.vecmat(eta[gains] - targets[moved], white[moved])
+        white[moved], means[moved] = new_white[gains], eta[gains]
+        pull[moved] = np.vecmat(means[moved] - targets[moved], white[moved])
     return np.where(is_solved[:, None], theta - np.matvec(white, pull), theta), is_solved
 
 
-def _deflected(move: Array, white: Array, normals: Array, depths: Array) -> Array:
+def _deflected(move: Array, white: Array, normals: Array, means: Array, room: Array) -> Array:
     """Bend moves so that the log-density far out rises only part of the way from its depth.
 
     ψ may be smooth right up to where it becomes infinite. Newton's steps, if only shortened,
     would then come to rest against that edge instead of sliding along it.
     """
-    room = np.where(depths > _DEEP, _RISE * depths, np.inf)
     rows, used = np.arange(len(move)), np.zeros((*move.shape, 0))
     for _ in range(min(3, *normals.shape)):
-        rises = np.matvec(white, move) @ normals.T
+        step = np.matvec(white, move)
+        rises = step @ normals.T - np.vecdot(step, means)[:, None]
         worst = np.argmax(rises / room, axis=-1)
-        excess, normal = (rises - room)[rows, worst], np.vecmat(normals[worst], white)
+        excess, normal = (rises - room)[rows, worst], np.vecmat(normals[worst] - means, white)
         free = normal - np.matvec(used, np.vecmat(normal, used))
         size = np.linalg.norm(free, axis=-1)
         binds = (excess > 0.01 * room[rows, worst]) & (

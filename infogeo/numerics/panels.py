@@ -27,12 +27,17 @@ _NEAR, _SHORT_RUN, _FAR = 4096, 256, 2.0**40
 
 
 class Axis(NamedTuple):
-    """An interval, or the integers in it. Those of a `listed` axis are labels, in no order."""
+    """An interval, or the integers in it.
+
+    On a `termwise` axis no run is taken as smooth. On a `listed` one the integers are labels, in no
+    order, so none is negligible for being among negligible ones.
+    """
 
     low: float
     high: float
     integer: bool = False
     breaks: tuple[float, ...] = ()
+    termwise: bool = False
     listed: bool = False
 
 
@@ -42,7 +47,7 @@ class Panels(NamedTuple):
     owner: Array
     anchor: Array
     sign: Array
-    log_reach: Array  # where the first panels of this ray met
+    log_reach: Array  # where the first panels of this ray met; for a run, where it is exact
     kind: Array
     inner: Array
     outer: Array
@@ -64,7 +69,7 @@ class Panels(NamedTuple):
     @property
     def is_rough(self) -> Array:
         """Tell which runs of integers must be split unless they are negligible."""
-        coarse = (self.width < _SHORT_RUN) | (self.inner < _NEAR)
+        coarse = (self.width < _SHORT_RUN) | (self.inner < np.exp(self.log_reach))
         return (self.kind == WHOLE) & (self.width > NODES) & coarse
 
 
@@ -88,7 +93,7 @@ def _cover(axis: Axis) -> Array:
             rays = [rays[0 if low >= 0 else 1]]
         for anchor, sign in rays:
             if math.isfinite(anchor):
-                pieces = _runs(length, axis.listed) if axis.integer else _tails(length, anchor)
+                pieces = _runs(length, axis) if axis.integer else _tails(length, anchor)
                 rows += [(anchor, sign, *piece) for piece in pieces]
     return np.array(rows)
 
@@ -99,11 +104,12 @@ def _tails(length: float, anchor: float) -> list[tuple[float, ...]]:
     return [(log_reach, LOG, log_reach, end) for end in outer_ends]
 
 
-def _runs(length: float, listed: bool) -> list[tuple[float, ...]]:
+def _runs(length: float, axis: Axis) -> list[tuple[float, ...]]:
     last = min(length, _FAR)
-    starts = range(0, int(last), NODES) if listed else (0, NODES, 48, 96, 192, _NEAR)
+    starts = range(0, int(last), NODES) if axis.listed else (0, NODES, 48, 96, 192, _NEAR)
     edges = [*(start for start in starts if start < last), last]
-    runs: list[tuple[float, ...]] = [(0, WHOLE, *run) for run in pairwise(edges)]
+    log_reach = math.log(_FAR if axis.termwise else _NEAR - 0.5)
+    runs: list[tuple[float, ...]] = [(log_reach, WHOLE, *run) for run in pairwise(edges)]
     if length > _FAR:
         runs.append((math.log(_FAR), LOG, math.log(_FAR - 0.5), math.log(length - 0.5)))
     return runs

@@ -20,7 +20,7 @@ MAX_AXES = 3
 
 _AIM = TOLERANCE / 5
 _MAX_ROUNDS = 120
-_MAX_PANELS = 4000
+_MAX_PANELS, _MAX_TERMWISE_PANELS = 4000, 120_000
 # On one axis, owners go together until they start with this many panels.
 _FIRST_PANELS = 1024
 # The values that one integral may spend, by its number of axes.
@@ -92,6 +92,7 @@ def _yardsticks(sums: Sums) -> Array:
 def blocks(axes: Sequence[Axis], count: int, floors: Array | float) -> Iterator[Outer]:
     """Cut the batch into the owners that are integrated together."""
     size = _FIRST_PANELS // len(cut.first_panels(axes[0], 1).owner) + 1 if len(axes) == 1 else 1
+    size = min(size, 8) if axes[0].termwise else size
     log_floors = np.log(np.atleast_2d(floors))
     log_floors = np.broadcast_to(log_floors, (len(log_floors), count))
     for start in progress(range(0, count, size), count, "quadrature"):
@@ -111,7 +112,8 @@ class Nest:
         depth = outer.x.shape[1]
         panels = cut.first_panels(self.axes[depth], len(outer.owners))
         sums = self._sum(outer, panels, outer.log_floors, is_first=True)
-        totals, most = pooled(sums, panels.owner), _MAX_PANELS + np.count_nonzero(panels.owner == 0)
+        totals, most = pooled(sums, panels.owner), np.count_nonzero(panels.owner == 0)
+        most += _MAX_TERMWISE_PANELS if self.axes[depth].termwise else _MAX_PANELS
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             live, slot, counts = np.unique(panels.owner, return_inverse=True, return_counts=True)
             for whole, part in zip(totals, pooled(sums, panels.owner), strict=True):

@@ -145,6 +145,6 @@ def _refuse(model: ExponentialModel, x: Array, counted: Array | None, valid: Arr
     where = "".join(f", {i}" for i in inputs.first_index(~valid))
     raise ValueError(
         f"{model} has no maximum likelihood for {f'data[:{where}]' if where else 'these data'}: "
-        "the observations are all zero, all equal or in a subspace, or their spread is beyond "
-        "the range of float64"
+        "the observations are all at one end of the support, all equal or in a subspace, or their "
+        "spread is beyond the range of float64"
     )
