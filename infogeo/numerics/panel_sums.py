@@ -46,9 +46,18 @@ def pooled(sums: Sums, owners: Array) -> Sums:
 
 
 def summed(
-    panels: Panels, nodes: Sums, log_speed: Array, log_r: Array, matrix: Array, is_first: bool
+    panels: Panels,
+    nodes: Sums,
+    log_speed: Array,
+    log_r: Array,
+    matrix: Array,
+    is_first: bool,
+    is_bold: bool,
 ) -> Sums:
-    """Apply the rule of each panel. A NaN at a node stands for a value that is not known."""
+    """Apply the rule of each panel. A NaN at a node stands for a value that is not known.
+
+    The first panels of an axis must hold a known value. A bold estimate of the error is smaller.
+    """
 
     def apply_rule(values: Array) -> Array:
         return values @ matrix if matrix.ndim == 2 else np.vecmat(values, matrix)
@@ -82,7 +91,10 @@ def summed(
         size = apply_rule(sizes)[..., 0]
 
     ruled = apply_rule(terms)
-    error = abs(ruled[..., 1]) + abs(ruled[..., 2]) + abs(ruled[..., 3]) + lost
+    error = abs(ruled[..., 1:4]) @ np.ones(3)
+    if is_bold:  # the rule is exact to twice the degree, so a fast decay will have gone on
+        error *= np.fmin(1, 100 * error / (abs(ruled[..., 4:]) @ np.ones(3))) ** 2
+    error += lost
     # Some terms of a rough run may be all there is, so those that were not tried prove nothing.
     unseen = np.where(size[:count].any(axis=0), size, np.inf)
     log_errors = top + np.log(np.where(panels.is_rough, unseen, error))

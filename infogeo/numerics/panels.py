@@ -147,10 +147,10 @@ def rules(panels: Panels) -> tuple[Array, Array]:
 def _rule(count: float) -> tuple[Array, Array]:
     """Give nodes among `count` evenly spaced points of [0, 1], which may be infinitely many.
 
-    The matrix takes values there to their mean over all the points, and to the last three
-    coefficients of their interpolant in orthonormal polynomials, which estimate the error.
+    The matrix takes values there to their mean over all the points, and to the last three and the
+    middle three coefficients of their interpolant in orthonormal polynomials, which show the error.
     """
-    matrix = np.zeros((NODES, 4))
+    matrix = np.zeros((NODES, 7))
     if count < _SHORT_RUN:
         used = int(min(count, NODES))
         matrix[:used, 0] = 1 / used
@@ -164,4 +164,4 @@ def _rule(count: float) -> tuple[Array, Array]:
     rows = [np.zeros(NODES), np.ones(NODES)]
     for j in range(1, NODES):
         rows.append(((2 * t - 1) * rows[-1] - couplings[j - 1] * rows[-2]) / couplings[j])
-    return t, np.linalg.inv(rows[1:])[:, [0, -3, -2, -1]]
+    return t, np.linalg.inv(rows[1:])[:, [0, -3, -2, -1, 10, 11, 12]]

@@ -142,13 +142,15 @@ class Nest:
 
     def _sum(self, outer: Outer, panels: Panels, allowed: Array, is_first: bool = False) -> Sums:
         size = _LAST_CHUNK if outer.x.shape[1] + 1 == len(self.axes) else _CHUNK
-        parts = []
+        parts, is_bold = [], len(self.axes) == MAX_AXES  # where caution costs its cube
         for start in range(0, len(panels.owner), size):
             part = panels.take(slice(start, start + size))
             t, matrix = cut.rules(part)
             nodes = self.place(outer, part, t)
             values = self.values(outer, part.owner, nodes, matrix[..., 0], allowed)
-            parts.append(summed(part, values, nodes.log_speed, nodes.log_r, matrix, is_first))
+            parts.append(
+                summed(part, values, nodes.log_speed, nodes.log_r, matrix, is_first, is_bold)
+            )
         return joined(parts)
 
     def place(self, outer: Outer, panels: Panels, t: Array) -> Nodes:
