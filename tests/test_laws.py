@@ -47,6 +47,14 @@ def test_eta_is_the_gradient_of_psi(model, rng):
 
 @every_model
 @given(rngs)
+def test_phi_is_the_legendre_transform_of_psi(model, rng):
+    p = random_point(model, rng)
+    total = model.dual_potential(p) + model.log_partition(p)
+    assert_allclose(total, p.theta @ p.eta, rtol=1e-11, atol=1e-11)
+
+
+@every_model
+@given(rngs)
 def test_fisher_is_the_hessian_of_psi(model, rng):
     p = random_point(model, rng)
     assert_same_form(derivative(lambda q: q.eta, p, "theta"), ig.fisher(p, "theta"), 1e-8)
