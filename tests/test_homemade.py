@@ -170,6 +170,13 @@ def test_a_grid_forgives_its_own_rounding():
         assert_allclose(p.pdf([0.3, 0.7, 0.3001]), [0.1, 0.1, 0])
 
 
+def test_neighbouring_floats_stay_apart():
+    values = 1 + np.array([-(2**52), 1, 2]) * 2.0**-52
+    assert_allclose(
+        ig.ExponentialFamily(np.positive, [5, 2, 3], values)(0).pdf(values), [0.5, 0.2, 0.3]
+    )
+
+
 def test_a_function_of_one_number_is_refused_with_the_remedy():
     with pytest.raises(TypeError, match=r"base must take a NumPy array.*np.vectorize"):
         ig.ExponentialFamily(powers, math.lgamma, HALF)

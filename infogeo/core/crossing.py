@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from infogeo.core.boxes import union
 from infogeo.core.expectation import NOISE_FLOOR, Integral, Rows, check_found, taker
 from infogeo.core.point import State
-from infogeo.core.supports import union
 from infogeo.numerics import Array, ratio_terms
 from infogeo.numerics.quadrature import TOLERANCE
 

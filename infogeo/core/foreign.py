@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.boxes import with_breaks
 from infogeo.core.domains import ANGLES, Domain, Interval
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State, check_point
 from infogeo.core.scipy_forms import frozen, scipy_classes, unpacked
-from infogeo.core.supports import Finite, with_breaks
+from infogeo.core.supports import Finite
 from infogeo.numerics import Array, Shape
 
 

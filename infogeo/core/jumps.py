@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from infogeo.core.boxes import box, sides_of
 from infogeo.core.domains import Domain, Interval
-from infogeo.core.supports import box, sides_of
 from infogeo.numerics import Array
 from infogeo.numerics.quadrature import MAX_AXES
 

@@ -110,7 +110,7 @@ def _counts(size: int, total: int) -> Region:
     count = math.comb(total + size - 1, size - 1)
     if count > MAX_TERMS or count * size > 10 * MAX_TERMS:
         axes = (Axis(0, total, integer=True),) * (size - 1)
-        return Region(axes, lambda u: (joined([u, total - u.sum(axis=-1, keepdims=True)]), 0.0))
+        return Region(axes, lambda u: (joined(u, total - u.sum(axis=-1, keepdims=True)), 0.0))
     # Stars and bars: the counts are the gaps between size − 1 bars in a row of places.
     bars = itertools.chain.from_iterable(itertools.combinations(range(total + size - 1), size - 1))
     places = np.fromiter(bars, float).reshape(count, size - 1)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo.core.boxes import named
 from infogeo.core.domains import REAL, Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.inputs import as_floats, require
@@ -14,7 +15,6 @@ from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import Point, State
 from infogeo.core.probes import check_minimal, probes
-from infogeo.core.supports import named
 from infogeo.numerics import Array, Shape
 
 

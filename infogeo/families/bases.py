@@ -6,21 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from infogeo.core.boxes import intersection, named, sides_of, with_breaks
 from infogeo.core.domains import Domain
 from infogeo.core.inputs import as_floats
 from infogeo.core.labels import EVENT, Labels, as_aligned, as_weights, labels_of
 from infogeo.core.point import Point
 from infogeo.core.scipy_forms import scipy_classes
-from infogeo.core.supports import (
-    Finite,
-    as_support,
-    as_values,
-    column_names,
-    intersection,
-    named,
-    sides_of,
-    with_breaks,
-)
+from infogeo.core.supports import Finite, as_support, as_values, column_names
 from infogeo.families.scipy_twins import as_single_point
 from infogeo.numerics import Array
 

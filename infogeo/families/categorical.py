@@ -11,7 +11,7 @@ from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.inputs import as_count
 from infogeo.core.point import State
 from infogeo.numerics import Array, Shape, simplex
-from infogeo.numerics.arrays import blend, log_shares, outer, sum_of_others, with_diagonal
+from infogeo.numerics.arrays import blend, log_shares, outer, softmax, sum_of_others, with_diagonal
 from infogeo.numerics.logs import log_ratio
 
 
@@ -189,8 +189,7 @@ def _from_probs(probs: Array, error: Array | float = 0.0) -> State:
 
 
 def _from_logits(logits: Array) -> State:
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True), np.zeros(()), logits
+    return softmax(logits)[0], np.zeros(()), logits
 
 
 def _log_probs(state: State) -> Array:

@@ -23,7 +23,6 @@ class DirichletModel(SpreadModel):
     _chart_rules = {"theta": "every θ > 0", "eta": "Σ exp η < 1"}
     _state_ndims = (1,)
     _base_is_affine = True
-    _plain_chart = "theta"
 
     def _shares(self, x: Array) -> Array:
         """Give an observation as a point of the simplex."""

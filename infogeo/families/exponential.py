@@ -29,7 +29,6 @@ class Exponential(ExponentialModel):
     support = NON_NEGATIVE
     _chart_rules = {"theta": "θ < 0", "eta": "η > 0"}
     _base_is_affine = True
-    _plain_chart = "theta"
 
     def _statistic(self, x: Array) -> Array:
         return vector(x)

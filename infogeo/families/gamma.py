@@ -39,7 +39,6 @@ class Gamma(SpreadModel):
     support = NON_NEGATIVE
     _chart_rules = {"theta": "θ[0] > 0 and θ[1] < 0", "eta": "η[1] > exp η[0]"}
     _base_is_affine = True
-    _plain_chart = "theta"
 
     def _statistic(self, x: Array) -> Array:
         return vector(np.log(x), x)

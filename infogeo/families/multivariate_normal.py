@@ -18,7 +18,7 @@ from infogeo.families.centered_normal import (
     unless_singular,
 )
 from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances, half_plane
-from infogeo.numerics.arrays import outer
+from infogeo.numerics.arrays import joined, outer
 from infogeo.numerics.compiled import elementwise, fma
 
 
@@ -81,17 +81,17 @@ class MultivariateNormal(SpreadModel):
         return self._centered._further_checks(state[1:])
 
     def _statistic(self, x: Array) -> Array:
-        return _join(x, self._centered._statistic(x))
+        return joined(x, self._centered._statistic(x))
 
     def _log_partition(self, state: State) -> Array:
         return -self._logpdf(state, np.zeros(self.d))
 
     def _theta(self, state: State) -> Array:
         linear = self._centered._pull(state[1:], state[0], np.zeros(self.d))
-        return _join(linear, self._centered._theta(state[1:]))
+        return joined(linear, self._centered._theta(state[1:]))
 
     def _eta(self, state: State) -> Array:
-        return _join(state[0], self._plus_products(self._centered._eta(state[1:]), state[0], 1))
+        return joined(state[0], self._plus_products(self._centered._eta(state[1:]), state[0], 1))
 
     def _from_theta(self, theta: Array) -> State:
         centered = self._centered._from_theta(theta[..., self.d :])
@@ -141,14 +141,14 @@ class MultivariateNormal(SpreadModel):
 
     def _score(self, state: State, x: Array) -> Array:
         pull = self._centered._pull(state[1:], x, state[0])
-        return _join(pull, self._centered._score_from_pull(state[1:], pull))
+        return joined(pull, self._centered._score_from_pull(state[1:], pull))
 
     def _score_in(self, state: State, x: Array, chart: str) -> Array:
         if chart != "theta":
             return super()._score_in(state, x, chart)
         # F⁻¹ times the score would lose as many digits as the condition number has.
         deviation = x - state[0]
-        raised = _join(deviation, self._centered._score_in(state[1:], deviation, chart))
+        raised = joined(deviation, self._centered._score_in(state[1:], deviation, chart))
         return np.matvec(self._jacobians(state)[0], raised)
 
     def _fisher(self, state: State) -> Array:
@@ -220,10 +220,6 @@ class MultivariateNormal(SpreadModel):
                 f"covariances, but both differ in {entry('the pair', first_index(general))}"
             )
         return np.linalg.norm(_whitened_shift(p, q), axis=-1)
-
-
-def _join(first: Array, second: Array) -> Array:
-    return np.concatenate([first, second], axis=-1)
 
 
 def _whitened_shift(p: State, q: State) -> Array:

@@ -27,7 +27,6 @@ class NegativeBinomialModel(ExponentialModel):
     support = Interval(0, closed=True, integer=True)
     _chart_rules = {"theta": "θ < 0, and exp θ is positive in float64", "eta": "η > 0"}
     _state_ndims = (0, 0)
-    _plain_chart = "theta"
 
     def _store(self, *params: Array) -> State:
         return params[0], np.asarray(1 - params[0])

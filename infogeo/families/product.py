@@ -163,7 +163,7 @@ class Product(Model):
         return "in turn: " + "; ".join(model._chart_rule(chart) for model in self.factors)
 
     def _coords(self, state: State, chart: str) -> Array:
-        return joined([m._coords(s, chart) for m, s in self._each(state)])
+        return joined(*[m._coords(s, chart) for m, s in self._each(state)])
 
     def _from_coords(self, coords: Array, chart: str) -> State:
         runs = zip(self.factors, self._runs(lambda model: model.dim), strict=True)
@@ -182,7 +182,7 @@ class Product(Model):
         return self._score_in(state, x, "params")
 
     def _score_in(self, state: State, x: Array, chart: str) -> Array:
-        return joined([m._score_in(s, piece, chart) for m, s, piece in self._at(state, x)])
+        return joined(*[m._score_in(s, piece, chart) for m, s, piece in self._at(state, x)])
 
     def _fisher(self, state: State) -> Array:
         return self._fisher_in(state, "params")
@@ -210,7 +210,7 @@ class _ExponentialProduct(Product, ExponentialModel):
         return all(model._base_is_affine for model in self.factors)
 
     def _statistic(self, x: Array) -> Array:
-        return joined([m._statistic(piece) for m, _, piece in self._at((), x)])
+        return joined(*[m._statistic(piece) for m, _, piece in self._at((), x)])
 
     def _log_base(self, x: Array) -> Array:
         return _total(m._log_base(piece) for m, _, piece in self._at((), x))

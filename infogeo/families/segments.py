@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from infogeo.core import expectation
+from infogeo.core.boxes import intersection, union
 from infogeo.core.crossing import Crossing
 from infogeo.core.domains import UNIT, Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import Point, State, paired
-from infogeo.core.supports import intersection, union
 from infogeo.families.affine import Subfamily
 from infogeo.families.bases import marked_support
 from infogeo.families.homemade import ExponentialFamily
@@ -185,7 +185,7 @@ class ExponentialSegment(ExponentialFamily):
     b: Point
 
     def __init__(self, a: Point, b: Point) -> None:
-        self._fix(a=a, b=b)  # before the statistic is tried, and again to replace its key
+        vars(self).update(a=a, b=b)  # which the base needs when it is tried
         shared = intersection(marked_support(a), marked_support(b))
         if shared is None:
             raise ValueError("a and b share no support, so a^(1 − t)·b^t is zero everywhere")

@@ -62,23 +62,9 @@ def tried(function: Callable[[Array], Any], base: Base) -> Trial:
     if not len(x):
         raise ValueError("base is zero everywhere on the support")
 
-    statistic = Statistic(function, base.support.shape)
-    sample = x[np.arange(_ODD_COUNT) % len(x)]
-    shape = statistic._table(sample).shape
-    statistic = statistic._replace(is_stacked=shape[1:] == (_ODD_COUNT,))
+    statistic = _laid_out(Statistic(function, base.support.shape), x)
     values = statistic(x)
-    some = x[: (len(x) + 1) // 2]
-    if not np.allclose(
-        statistic(some),
-        values[: len(some)],
-        1e-6,
-        1e-9 * np.median(abs(np.nan_to_num(values)), axis=0),
-        equal_nan=True,
-    ):
-        raise ValueError(
-            "statistic must treat each observation on its own, but its value changes with the "
-            "others in x; to centre x, subtract a fixed number"
-        )
+    _check_pointwise(statistic(x[: (len(x) + 1) // 2]), values)
 
     # Far out a function may overflow. Anywhere else that is a fault.
     is_near = abs(x).reshape(len(x), -1).max(axis=-1) < 10
@@ -104,3 +90,17 @@ def tried(function: Callable[[Array], Any], base: Base) -> Trial:
     return Trial(
         statistic, support, listed is not None, x[is_kept], log_base[is_kept], values[is_kept]
     )
+
+
+def _laid_out(statistic: Statistic, x: Array) -> Statistic:
+    shape = statistic._table(x[np.arange(_ODD_COUNT) % len(x)]).shape
+    return statistic._replace(is_stacked=shape[1:] == (_ODD_COUNT,))
+
+
+def _check_pointwise(first_rows: Array, values: Array) -> None:
+    rounding = 1e-9 * np.median(abs(np.nan_to_num(values)), axis=0)
+    if not np.allclose(first_rows, values[: len(first_rows)], 1e-6, rounding, equal_nan=True):
+        raise ValueError(
+            "statistic must treat each observation on its own, but its value changes with the "
+            "others in x; to centre x, subtract a fixed number"
+        )

@@ -18,7 +18,7 @@ from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.families.centered_normal import CenteredNormal
 from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances, multigamma
-from infogeo.numerics.arrays import blend, outer
+from infogeo.numerics.arrays import blend, joined, outer
 from infogeo.numerics.cholesky import Factor
 from infogeo.numerics.compiled import elementwise, fma
 from infogeo.numerics.logs import log_ratio, scaled_deviance
@@ -245,8 +245,7 @@ class Wishart(SpreadModel):
 
 
 def _join(first: Array, rest: Array) -> Array:
-    first = np.broadcast_to(first[..., None], (*rest.shape[:-1], 1))
-    return np.concatenate([first, rest], axis=-1)
+    return joined(first[..., None], rest)
 
 
 def _bordered(block: Array, edge: Array | float = 0.0, corner: Array | float = 0.0) -> Array:

@@ -52,7 +52,7 @@ def log_shares(shares: Array) -> Array:
     return np.where(shares > 0.5, np.log1p(-sum_of_others(shares)), np.log(shares))
 
 
-def joined(vectors: Sequence[Array]) -> Array:
+def joined(*vectors: Array) -> Array:
     """Lay vectors, whose batch axes broadcast, end to end."""
     shape = np.broadcast_shapes(*(v.shape[:-1] for v in vectors))
     return np.concatenate([np.broadcast_to(v, shape + v.shape[-1:]) for v in vectors], axis=-1)

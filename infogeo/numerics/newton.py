@@ -98,9 +98,8 @@ def _deflected(move: Array, white: Array, normals: Array, means: Array, room: Ar
         excess, normal = (rises - room)[rows, worst], np.vecmat(normals[worst] - means, white)
         free = normal - np.matvec(used, np.vecmat(normal, used))
         size = np.linalg.norm(free, axis=-1)
-        binds = (excess > 0.01 * room[rows, worst]) & (
-            size > 1e-6 * np.linalg.norm(normal, axis=-1)
-        )
+        is_new = size > 1e-6 * np.linalg.norm(normal, axis=-1)
+        binds = is_new & (excess > 0.01 * room[rows, worst])
         unit = np.where(binds[:, None], free / size[:, None], 0)
         move = move - np.where(binds, excess / size, 0)[:, None] * unit
         used = np.concatenate([used, unit[..., None]], axis=-1)
