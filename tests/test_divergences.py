@@ -90,6 +90,19 @@ def test_closed_forms_agree_with_quadrature(model, rng):
         assert_allclose(ig.Model._fisher(model, p), model._fisher(p), rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    "p",
+    [
+        ig.ComplexCenteredNormal(1)([[2]]),
+        ig.Wishart(1)(0.5, [[2]]),
+        ig.Wishart(2)(7, [[2, 1], [1, 3]]),
+    ],
+    ids=lambda p: repr(p.model),
+)
+def test_quadrature_covers_complex_numbers_and_small_matrices(p):
+    assert_allclose(ig.Model._entropy(p.model, p._state), p.entropy(), rtol=1e-9)
+
+
 HISTOGRAM = stats.rv_histogram(([1, 0, 3], [0, 0.25, 0.5, 1]), density=False)
 
 
