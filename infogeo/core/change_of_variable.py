@@ -38,9 +38,6 @@ class ChangeOfVariable(ExponentialModel):
     def _log_base(self, x: Array) -> Array:
         return self._original._log_base(self._to_original(x)) + self._log_slope(x)
 
-    def _mean_log_base(self, state: State) -> Array:
-        return np.asarray(self._original._mean_log_base(state) + self._mean_log_slope(state))
-
     def _dual_potential(self, state: State) -> Array:
         return self._original._dual_potential(state)
 
@@ -51,8 +48,7 @@ class ChangeOfVariable(ExponentialModel):
         return self._original._logpdf(state, self._to_original(x)) + self._log_slope(x)
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
-        with np.errstate(divide="ignore", over="ignore"):
-            return self._from_original(self._original._sample(state, shape, rng))
+        return self._from_original(self._original._sample(state, shape, rng))
 
     def _entropy(self, state: State) -> Array:
         return self._original._entropy(state) - self._mean_log_slope(state)

@@ -119,7 +119,7 @@ class ExponentialModel(Model):
         return np.zeros(self.support.batch_shape(x))
 
     def _mean_log_base(self, state: State) -> Array | float:
-        """Give E log g(x), where log g is affine in S."""
+        """Give E log g(x), where log g is affine in S, unless `_dual_potential` is overridden."""
         return 0.0
 
     @abstractmethod

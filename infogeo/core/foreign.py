@@ -32,23 +32,25 @@ class Foreign(Model):
 
     def __init__(self, distribution: Any, name: str) -> None:
         classes = scipy_classes(distribution)
+        is_discrete = bool(classes & {"rv_discrete_frozen", "DiscreteDistribution"})
         if classes & {"multivariate_normal_frozen", "multivariate_t_frozen"}:
             support = with_breaks(Interval(shape=(distribution.dim,)), _centre(distribution))
         elif hasattr(distribution, "support") and "multi_rv_frozen" not in classes:
-            is_discrete = bool(classes & {"rv_discrete_frozen", "DiscreteDistribution"})
             support = _support(distribution, is_discrete, name)
         else:
             raise TypeError(
                 f"{name} is a SciPy {type(distribution).__name__}, which cannot be used as it is; "
                 "ig.from_scipy converts those that match a family"
             )
-        vars(self).update(_distribution=distribution, _support=support)
+        log_function = distribution.logpmf if is_discrete else _log_density(distribution)
+        vars(self).update(_distribution=distribution, _support=support, _log_function=log_function)
         # SciPy compares by identity, which pickling loses. Equal draws show equal distributions.
         x = self._sample((), (8,), np.random.default_rng(0))
         self._fix(_fingerprint=(x.tobytes(), self._logpdf((), x).tobytes(), support))
 
     _distribution: Any
     _support: Domain
+    _log_function: Callable[[Array], Array]
 
     @property
     def support(self) -> Domain:
@@ -63,16 +65,8 @@ class Foreign(Model):
         return self._name
 
     def _logpdf(self, state: State, x: Array) -> Array:
-        is_discrete = isinstance(self.support, Finite) or getattr(self.support, "integer", False)
-        logpdf: Callable[[Array], Array] = getattr(
-            self._distribution, "logpmf" if is_discrete else "logpdf"
-        )
-        family, arguments = unpacked(self._distribution)
-        if type(family).__name__ == "laplace_gen":  # whose logpdf underflows, unlike this twin's
-            from scipy import stats
-
-            logpdf = partial(stats.gennorm.logpdf, beta=1, **arguments)
-        return np.reshape(logpdf(x.reshape(-1, *self.support.shape)), self.support.batch_shape(x))
+        logs = self._log_function(x.reshape(-1, *self.support.shape))
+        return np.reshape(logs, self.support.batch_shape(x))
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
         count, source = int(np.prod(shape)), self._distribution
@@ -85,6 +79,15 @@ class Foreign(Model):
 
     def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
         return self._distribution
+
+
+def _log_density(distribution: Any) -> Callable[[Array], Array]:
+    from scipy import stats
+
+    family, arguments = unpacked(distribution)
+    if type(family).__name__ == "laplace_gen":  # whose logpdf underflows, unlike this twin's
+        return partial(stats.gennorm.logpdf, beta=1, **arguments)
+    return distribution.logpdf
 
 
 def _centre(distribution: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -27,18 +28,23 @@ def with_jumps(
     if sides is None or len(sides) > MAX_AXES:
         return domain, found[0]
     for axis, side in enumerate(sides):
+        scan = _uneven_integers if side.integer else _level_ends
         for start in through[: _LINES if len(sides) > 1 else 1]:
-
-            def on_line(t: Array, axis: int = axis, start: Array = start) -> Array:
-                x = np.tile(start.ravel(), (len(t), 1))
-                x[:, axis] = t
-                return x.reshape(-1, *domain.shape)
-
-            scan = _uneven_integers if side.integer else _level_ends
-            side, beside = scan(side, lambda t, on_line=on_line: function(on_line(t)))  # type: ignore[misc]
-            found.append(on_line(beside))
+            side, beside = scan(side, partial(_along_line, function, start, axis))
+            found.append(_line(start, axis, beside))
         sides[axis] = side
     return box(sides, domain), np.concatenate(found)
+
+
+def _line(start: Array, axis: int, t: Array) -> Array:
+    """Give copies of an observation in which one entry takes the values t."""
+    x = np.tile(np.ravel(start), (len(t), 1))
+    x[:, axis] = t
+    return x.reshape(-1, *np.shape(start))
+
+
+def _along_line(function: Callable[[Array], Array], start: Array, axis: int, t: Array) -> Array:
+    return function(_line(start, axis, t))
 
 
 def _anchors(side: Interval) -> Array:

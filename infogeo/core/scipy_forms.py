@@ -60,10 +60,7 @@ def as_random_variable(distribution: Any) -> Any:
     """Turn a frozen distribution into one of the newer classes."""
     from scipy import stats
 
-    if (
-        "ContinuousDistribution" in (classes := scipy_classes(distribution))
-        or "DiscreteDistribution" in classes
-    ):
+    if scipy_classes(distribution) & {"ContinuousDistribution", "DiscreteDistribution"}:
         return distribution
     family, arguments = unpacked(distribution)
     if family is None or family.name == "vonmises" or hasattr(family, "xk"):

@@ -46,9 +46,6 @@ class Gamma(SpreadModel):
     def _log_base(self, x: Array) -> Array:
         return -np.log(x)
 
-    def _mean_log_base(self, state: State) -> Array:
-        return -self._eta(state)[..., 0]
-
     def _log_partition(self, state: State) -> Array:
         return h(state[0]) + state[0] * (_log_mean(state) - 1)
 

@@ -19,7 +19,7 @@ from infogeo.families.centered_normal import (
 )
 from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances, half_plane
 from infogeo.numerics.arrays import joined, outer
-from infogeo.numerics.compiled import elementwise, fma
+from infogeo.numerics.floats import multiply_add
 
 
 class MultivariateNormal(SpreadModel):
@@ -104,7 +104,7 @@ class MultivariateNormal(SpreadModel):
     def _plus_products(self, triangle: Array, mean: Array, sign: int) -> Array:
         """Add or subtract mean·meanᵀ with one rounding: a narrow covariance has none to spare."""
         rows, columns = np.triu_indices(self.d)
-        return _multiply_add(sign * mean[..., rows], mean[..., columns], triangle)
+        return multiply_add(sign * mean[..., rows], mean[..., columns], triangle)
 
     def _jacobians(self, state: State) -> tuple[Array, Array]:
         mean, (rows, columns), unit = state[0], np.triu_indices(self.d), np.eye(self.d)
@@ -224,8 +224,3 @@ class MultivariateNormal(SpreadModel):
 
 def _whitened_shift(p: State, q: State) -> Array:
     return cholesky.whiten(p[2:], q[0], p[0])
-
-
-@elementwise
-def _multiply_add(a: float, b: float, c: float) -> float:
-    return fma(a, b, c)

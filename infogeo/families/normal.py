@@ -12,8 +12,9 @@ from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, complex_orders, half_plane
 from infogeo.numerics.arrays import matrix, vector
-from infogeo.numerics.compiled import elementwise, fill_any_size, fma, inlined, kernel
-from infogeo.numerics.logs import log_gap, log_ratio
+from infogeo.numerics.compiled import elementwise, fill_any_size, inlined, kernel
+from infogeo.numerics.floats import multiply_add
+from infogeo.numerics.logs import log_ratio, stretch_kl
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -57,7 +58,8 @@ class Normal(SpreadModel):
         return theta[..., 0] * variance, np.sqrt(variance)
 
     def _from_eta(self, eta: Array) -> State:
-        return self._from_summary((eta[..., 0], _variance(eta[..., 0], eta[..., 1])))
+        mean = eta[..., 0]
+        return self._from_summary((mean, multiply_add(-mean, mean, eta[..., 1])))
 
     def _jacobians(self, state: State) -> tuple[Array, Array]:
         mean, sd = state
@@ -118,15 +120,10 @@ class Normal(SpreadModel):
         return half_plane.geodesic(p[0], p[1], q[0], q[1], t)
 
 
-@elementwise
-def _variance(mean: float, mean_square: float) -> float:
-    return fma(-mean, mean, mean_square)
-
-
 @inlined
 def _kl_of_pair(mean_p: float, sd_p: float, mean_q: float, sd_q: float, moderate: bool) -> float:
-    shift, stretch = (mean_p - mean_q) / sd_q, (sd_p - sd_q) / sd_q
-    return shift * shift / 2 + stretch * stretch / 2 + log_gap(sd_p, sd_q, sd_p - sd_q, moderate)
+    shift = (mean_p - mean_q) / sd_q
+    return shift * shift / 2 + stretch_kl(sd_p, sd_q, sd_p - sd_q, moderate)
 
 
 @kernel("(),(),(),()->()")
@@ -142,8 +139,10 @@ def _bhattacharyya(mean_p: float, sd_p: float, mean_q: float, sd_q: float, order
     variance, rise = (1 - order) * a * a + order * b * b, (sd_q - sd_p) / unit * (a + b)
     sd = math.sqrt(variance)
     to_p, to_q = -order * rise / (a + sd), (1 - order) * rise / (b + sd)
-    gap_p = to_p * to_p / (2 * variance) + log_gap(sd_p, sd * unit, to_p * unit)
-    gap_q = to_q * to_q / (2 * variance) + log_gap(sd_q, sd * unit, to_q * unit)
+    gap_p, gap_q = (
+        stretch_kl(sd_p, sd * unit, to_p * unit),
+        stretch_kl(sd_q, sd * unit, to_q * unit),
+    )
     shift = (mean_p - mean_q) / (sd * unit)
     value = (1 - order) * gap_p + order * gap_q + order * (1 - order) * shift * shift / 2
     return value if variance > 0 else -np.inf

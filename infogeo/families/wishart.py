@@ -94,9 +94,6 @@ class Wishart(SpreadModel):
     def _log_base(self, x: Array) -> Array:
         return -(self.d + 1) / 2 * cholesky.log_det(cholesky.factor(x))
 
-    def _mean_log_base(self, state: State) -> Array:
-        return -(self.d + 1) / 2 * self._eta(state)[..., 0]
-
     def _log_det_of_mean(self, state: State) -> Array:
         return cholesky.log_det((np.sqrt(state[0])[..., None, None] * state[2],))
 

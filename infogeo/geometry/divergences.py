@@ -2,7 +2,7 @@
 
 Each takes two points on one sample space, or distributions of SciPy, and broadcasts their batches.
 Within a family it is a closed form that keeps its relative accuracy however close the points are.
-Between families, and for Jensen–Shannon in most, it comes by quadrature.
+Between families, and for Jensen–Shannon in some, it comes by quadrature.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from infogeo.core import inputs
 from infogeo.core.crossing import Crossing
 from infogeo.core.domains import POSITIVE, REAL, Domain
+from infogeo.core.expectation import taker
 from infogeo.core.foreign import as_point
 from infogeo.core.labels import EVENT
 from infogeo.core.model import Model
@@ -34,10 +35,6 @@ class _Pair(NamedTuple):
     @property
     def states(self) -> tuple[State, State]:
         return self.p._state, self.q._state
-
-    def at(self, index: Array | tuple[Array, ...], shape: Shape) -> tuple[State, State]:
-        p, q = (point.model._take(point._state, shape, index) for point in (self.p, self.q))
-        return p, q
 
 
 def _pair(p: Point, q: Point) -> _Pair:
@@ -221,10 +218,12 @@ def chernoff(p: Point, q: Point) -> Array:
     0.506550749
     """
     pair = _pair(p, q)
+    shape = pair.shape or (1,)
+    p_at, q_at = (taker(point.model, point._state, shape) for point in (pair.p, pair.q))
 
     def gap(order: Array, rows: Array) -> Array:
-        index = np.unravel_index(rows, pair.shape or (1,))
-        return pair.route._bhattacharyya(*pair.at(index, pair.shape or (1,)), order)
+        index = np.unravel_index(rows, shape)
+        return pair.route._bhattacharyya(p_at(index), q_at(index), order)
 
     with np.errstate(all="ignore"):
         tolerance = TOLERANCE / 10 if isinstance(pair.route, Crossing) else 1e-13

@@ -10,7 +10,7 @@ from infogeo.numerics import Array, cholesky
 from infogeo.numerics.cholesky import WELL_CONDITIONED, Doubles, Factor, decompose, substitute
 from infogeo.numerics.compiled import fill, fma, inlined, kernel
 from infogeo.numerics.floats import two_sum
-from infogeo.numerics.logs import log_gap
+from infogeo.numerics.logs import stretch_kl
 
 
 @inlined
@@ -42,15 +42,8 @@ def _shear(p: Doubles, q: Doubles, exact: bool, work: Doubles) -> float:
 
 
 @inlined
-def _pivot_term(root_p: float, root_q: float, difference: float) -> float:
-    """Give the KL between two centred normals on the line, from their standard deviations."""
-    stretch = difference / root_q
-    return stretch * stretch / 2 + log_gap(root_p, root_q, difference)
-
-
-@inlined
 def _note_pivots(pivots: Array, n: int, p: Doubles, q: Doubles) -> None:
-    """Set aside what `_pivot_term` needs, so that it can run as one vectorised loop."""
+    """Set aside what `stretch_kl` needs, so that it can run as one vectorised loop."""
     for i in range(len(p[0])):
         pivots[0, n, i], pivots[1, n, i] = p[0][i, i], q[0][i, i]
         pivots[2, n, i] = (p[0][i, i] - q[0][i, i]) + (p[1][i, i] - q[1][i, i])
@@ -58,7 +51,7 @@ def _note_pivots(pivots: Array, n: int, p: Doubles, q: Doubles) -> None:
 
 @inlined
 def _add_pivot_terms(out: Array, pivots: Array) -> None:
-    fill(pivots[3], _pivot_term, (pivots[0], pivots[1], pivots[2]))
+    fill(pivots[3], stretch_kl, (pivots[0], pivots[1], pivots[2], False))
     for n in range(len(out)):
         total = out[n]
         for i in range(pivots.shape[2]):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import inlined
+from infogeo.numerics.compiled import elementwise, fma, inlined
 
 _SMALLEST_NORMAL = 2.0**-1022
 _ONE_BITS = 1023 << 52
@@ -18,6 +18,12 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
+
+
+@elementwise
+def multiply_add(a: float, b: float, c: float) -> float:
+    """Give a·b + c with a single rounding, for arrays too."""
+    return fma(a, b, c)
 
 
 @inlined

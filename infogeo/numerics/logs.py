@@ -66,6 +66,13 @@ def ratio_gap(x: float, y: float) -> float:
     return log_gap(x, y, x - y)
 
 
+@inlined
+def stretch_kl(x: float, y: float, difference: float, moderate: bool = False) -> float:
+    """Give the KL between two centred normals on the line, from their standard deviations."""
+    stretch = difference / y
+    return stretch * stretch / 2 + log_gap(x, y, difference, moderate)
+
+
 @elementwise
 def exp_gap(t: float) -> float:
     """Give `log_gap` from t = log r, which is exp t − 1 − t, for |t| ≤ 1."""

@@ -116,8 +116,6 @@ class Nest:
         most += _MAX_TERMWISE_PANELS if self.axes[depth].termwise else _MAX_PANELS
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             live, slot, counts = np.unique(panels.owner, return_inverse=True, return_counts=True)
-            for whole, part in zip(totals, pooled(sums, panels.owner), strict=True):
-                whole[:, live] = part
             wanted = _yardsticks(totals)
             if depth:  # an inner integral matters only as much as it adds to the outer one
                 largest = np.fmax.reduce(wanted + outer.log_weights, axis=1, keepdims=True)
@@ -138,6 +136,9 @@ class Nest:
             panels = Panels(*map(np.concatenate, zip(panels.take(stays), new, strict=True)))
             order = np.argsort(panels.owner, kind="stable")
             panels, sums = panels.take(order), sums.take(order)
+            refined = np.unique(panels.owner)
+            for whole, part in zip(totals, pooled(sums, panels.owner), strict=True):
+                whole[:, refined] = part
         return totals
 
     def _sum(self, outer: Outer, panels: Panels, allowed: Array, is_first: bool = False) -> Sums:

@@ -7,7 +7,7 @@ a density is zero is NaN, since that zero may be an underflow.
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.logs import log_gap
+from infogeo.numerics.logs import exp_gap, log_gap
 
 
 def _excess(y: Array) -> Array:
@@ -44,7 +44,7 @@ def log_power_gap(log_p: Array, log_q: Array, log_ratio: Array, t: Array) -> Arr
     def rise(end: Array, step: Array) -> Array:
         return -np.sign(step) * np.exp(np.maximum(base, end) - top) * np.expm1(-abs(step))
 
-    near = np.exp(base - top) * (_excess(y) - _excess(s * y) / s)
+    near = np.exp(base - top) * (exp_gap(y) - exp_gap(s * y) / s)
     far = rise(other, y) - rise(log_mean, s * y) / s
     gap = np.where(abs(y) * np.maximum(1, abs(s)) < 1, near, far) / (1 - s)
     return _unless_both_zero(top + np.log(gap), log_p, log_q)
