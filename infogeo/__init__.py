@@ -7,6 +7,7 @@ from infogeo.core.exponential import ExponentialModel
 from infogeo.core.model import Model
 from infogeo.core.point import Point, stack
 from infogeo.core.supports import integers
+from infogeo.core.tangent import Tangent
 from infogeo.errors import ConvergenceError, InfeasibleError
 from infogeo.families.affine import Subfamily
 from infogeo.families.bernoulli import Bernoulli
@@ -33,6 +34,14 @@ from infogeo.families.scipy_twins import from_scipy
 from infogeo.families.segments import exponential_segment, mixture_segment
 from infogeo.families.von_mises import VonMises
 from infogeo.families.wishart import Wishart
+from infogeo.geometry.connections import exp_map, log_map, transport
+from infogeo.geometry.curvature import (
+    amari_chentsov,
+    christoffel,
+    riemann,
+    scalar_curvature,
+    sectional_curvature,
+)
 from infogeo.geometry.divergences import (
     alpha_divergence,
     bhattacharyya,
@@ -45,7 +54,7 @@ from infogeo.geometry.divergences import (
     symmetric_kl,
 )
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
-from infogeo.geometry.metric import fisher
+from infogeo.geometry.metric import fisher, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
@@ -83,29 +92,41 @@ __all__ = [
     "Poisson",
     "Product",
     "Subfamily",
+    "Tangent",
     "VonMises",
     "Wishart",
     "alpha_divergence",
+    "amari_chentsov",
     "bhattacharyya",
     "chernoff",
+    "christoffel",
     "cross_entropy",
     "distance",
+    "exp_map",
     "exponential_segment",
     "fisher",
     "fit",
     "from_scipy",
     "geodesic",
     "hellinger",
+    "inner",
     "integers",
     "jensen_shannon",
     "kl",
     "limit_threads",
+    "log_map",
     "maxent",
     "mixture_segment",
+    "natural_gradient",
+    "norm",
     "pairwise",
     "renyi",
+    "riemann",
+    "scalar_curvature",
+    "sectional_curvature",
     "stack",
     "symmetric_kl",
+    "transport",
 ]
 
 

@@ -55,13 +55,10 @@ MODELS = {
     ),
 }
 BUILT = ig.Product | ig.Subfamily | ig.ExponentialFamily
-# The others have no Fisher–Rao geodesics.
-JOINABLE = [model for model in MODELS if not isinstance(model, ig.Wishart | ig.VonMises | BUILT)]
 
 every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
-every_joinable_model = pytest.mark.parametrize("model", JOINABLE, ids=repr)
 every_chart = pytest.mark.parametrize("chart", ["params", "theta", "eta"])
-every_kind = pytest.mark.parametrize("kind", ["e", "m", "fisher"])
+every_kind = pytest.mark.parametrize("kind", ["e", "m", "fisher", 0.4])
 
 
 def generators(count):
@@ -96,13 +93,12 @@ def random_point(model, rng, batch=(), reach=1.5):
     return model(*(_draw(domain, batch, rng, reach) for domain in model.parameters.values()))
 
 
-def joinable_pair(model, rng, batch=()):
-    """Draw two points that a Fisher–Rao geodesic is available for."""
-    p, q = random_point(model, rng, batch), random_point(model, rng, batch)
-    if isinstance(model, ig.MultivariateNormal) and model.d > 1:
-        shared = rng.choice(["mean", "cov"])
-        q = model(**q.params | {shared: p.params[shared]})
-    return p, q
+def random_pair(model, rng, batch=()):
+    return random_point(model, rng, batch), random_point(model, rng, batch)
+
+
+def random_tangent(p, rng):
+    return ig.Tangent(p, rng.normal(size=(*p.batch_shape, p.model.dim)), "orthonormal")
 
 
 def derivative(function, p, chart):
@@ -127,3 +123,8 @@ def assert_same_point(p, q, tolerance=1e-10):
     """Compare in standard errors of one observation, which no chart affects."""
     assert p.batch_shape == q.batch_shape
     assert np.sqrt(2 * ig.kl(p, q)).max() <= tolerance
+
+
+def assert_same_tangent(u, v, tolerance=1e-10):
+    assert u.batch_shape == v.batch_shape
+    assert (ig.norm(u - v) <= tolerance * ig.norm(v)).all()

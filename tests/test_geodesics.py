@@ -10,15 +10,13 @@ from infogeo.numerics import shortest_paths
 from infogeo.numerics.arrays import vector
 from tests import oracles
 from tests.models import (
-    JOINABLE,
     assert_same_point,
-    every_joinable_model,
+    assert_same_tangent,
     every_kind,
     every_model,
     generators,
-    joinable_pair,
+    random_pair,
     random_point,
-    rngs,
 )
 
 solved_models = pytest.mark.parametrize("model", [ig.Gamma(), ig.Beta(), ig.Dirichlet(3)], ids=repr)
@@ -27,11 +25,9 @@ gamma, beta, normal = ig.Gamma(), ig.Beta(), ig.Normal()
 
 @every_model
 @every_kind
-@given(rngs)
+@given(generators(2))
 def test_geodesics_join_their_ends_and_can_be_reversed(model, kind, rng):
-    if kind == "fisher" and model not in JOINABLE:
-        return
-    p, q = joinable_pair(model, rng, (3,))
+    p, q = random_pair(model, rng, (3,))
     curve = ig.geodesic(p, q, kind)
     assert_same_point(curve([[0], [1]]), ig.stack([p, q]))
     t = rng.random(3)
@@ -43,27 +39,60 @@ def test_geodesics_join_their_ends_and_can_be_reversed(model, kind, rng):
 @pytest.mark.parametrize(
     ("kind", "chart"), [("e", "theta"), (1, "theta"), ("m", "eta"), (-1, "eta")]
 )
-@given(rngs)
+@given(generators(5))
 def test_flat_geodesics_are_straight_in_their_chart(model, kind, chart, rng):
     p, q, t = random_point(model, rng), random_point(model, rng, (2,)), rng.random((4, 1, 1))
     line = (1 - t) * p.coords(chart) + t * q.coords(chart)
     assert_allclose(ig.geodesic(p, q, kind)(t[..., 0]).coords(chart), line, rtol=1e-10, atol=1e-11)
 
 
-@every_joinable_model
-@given(rngs)
+@every_model
+@given(generators(5))
 def test_fisher_geodesics_have_constant_speed_equal_to_the_distance(model, rng):
-    p, q = joinable_pair(model, rng)
+    p, q = random_pair(model, rng)
     curve, t, step = ig.geodesic(p, q), rng.uniform(0, 0.99, 5), 1e-5
     before, after = curve(t), curve(t + step)
     speed = np.sqrt(ig.kl(before, after) + ig.kl(after, before)) / step
     assert_allclose(speed, ig.distance(p, q), rtol=1e-6)
+    assert_allclose(ig.norm(curve.velocity(t)), curve.length, rtol=1e-11)
+    assert_allclose(curve.length, ig.distance(p, q), rtol=1e-10)
 
 
-@every_joinable_model
-@given(rngs)
+@every_model
+@every_kind
+@given(generators(1))
+def test_velocity_is_the_derivative_and_length_is_its_integral(model, kind, rng):
+    p, q = (random_point(model, rng, reach=0.5) for _ in "pq")
+    curve, (roots, weights) = ig.geodesic(p, q, kind), np.polynomial.legendre.leggauss(60)
+    t = (roots + 1) / 2
+    assert_allclose(curve.length, ig.norm(curve.velocity(t)) @ weights / 2, rtol=1e-9)
+    far, near = (
+        curve(0.3 + h).coords("theta") - curve(0.3 - h).coords("theta") for h in (2e-3, 1e-3)
+    )
+    slope = ig.Tangent(curve(0.3), (8 * near - far) / 12e-3, "theta")
+    assert_same_tangent(slope, curve.velocity(0.3), 1e-7)
+
+
+@every_model
+@every_kind
+@given(generators(1))
+def test_geodesics_go_on_beyond_their_ends(model, kind, rng):
+    whole = ig.geodesic(*random_pair(model, rng, (2,)), kind)
+    part = ig.geodesic(whole(0.25), whole(0.75), kind)
+    assert_same_point(part([[-0.5], [0.5], [1.5]]), whole([[0], [0.5], [1]]), 1e-7)
+
+
+@every_model
+@given(generators(5))
+def test_triangle_inequality(model, rng):
+    p, q, r = (random_point(model, rng, (8,)) for _ in "pqr")
+    assert (ig.distance(p, r) <= (ig.distance(p, q) + ig.distance(q, r)) * (1 + 1e-10)).all()
+
+
+@every_model
+@given(generators(5))
 def test_distance_is_symmetric_and_below_the_length_of_the_e_geodesic(model, rng):
-    p, q = joinable_pair(model, rng, (4,))
+    p, q = random_pair(model, rng, (4,))
     distance = ig.distance(p, q)
     assert_allclose(distance, ig.distance(q, p), rtol=1e-10)
     assert (distance**2 <= (ig.kl(p, q) + ig.kl(q, p)) * (1 + 1e-12)).all()
@@ -77,7 +106,7 @@ def test_solver_agrees_with_scipy_on_the_geodesic_equation(model, rng):
     assert_allclose(ig.distance(p, q), oracles.distance(model, p.coords(), q.coords()), rtol=1e-9)
 
 
-@given(rngs)
+@given(generators(5))
 def test_solver_agrees_with_the_closed_form_for_normals(rng):
     def kinetic(x, v):  # in (mean, log sd)
         drift = np.exp(-2 * x[..., 1]) * v[..., 0]
@@ -126,28 +155,24 @@ def test_known_points_on_geodesics(p, q, kind, t, expected):
 
 
 @pytest.mark.parametrize(
-    ("p", "q", "kind", "t"),
+    ("p", "q", "kind", "t", "exit"),
     [
-        (gamma(2, 1), gamma(1, 1), "e", 2),
-        (normal(0, 1), normal(5, 1), "m", 2),
-        (beta(20, 5), beta(5, 20), "m", 1.5),
-        (ig.Poisson()(4), ig.Poisson()(1), "fisher", 3),
-        (ig.Bernoulli()(0), ig.Bernoulli()(0.5), "fisher", 2.5),
-        (ig.Bernoulli()(0), ig.Bernoulli()(0.5), "fisher", 9),
-        (ig.Bernoulli()(0), ig.Bernoulli()(1), "e", 0.5),
+        (gamma(2, 1), gamma(1, 1), "e", 3, 2),
+        (normal(0, 1), normal(3, 1), "m", 2, (1 + 13**0.5 / 3) / 2),
+        (normal(0, 1), normal(0, 4), 0.5, 2, 4 / 3),
+        (ig.Poisson()(4), ig.Poisson()(1), "fisher", 3, 2),
+        (ig.Poisson()(1), ig.Poisson()(16), 0.5, -3, -1),
+        (ig.Bernoulli()(0), ig.Bernoulli()(0.5), "fisher", 2.5, 2),
+        (ig.Bernoulli()(0), ig.Bernoulli()(0.5), "fisher", 9, 2),
+        (ig.Bernoulli()(0), ig.Bernoulli()(1), "e", 0.5, 0),
     ],
 )
-def test_leaving_the_model_is_reported_with_the_time(p, q, kind, t):
-    with pytest.raises(ValueError, match=f"t = {t}"):
+def test_leaving_the_model_is_reported_with_the_time(p, q, kind, t, exit):
+    with pytest.raises(ValueError, match=f"at t = {exit:.5g}, so it has no point at t = {t}"):
         ig.geodesic(p, q, kind)([0, t])
 
 
-def test_what_has_no_exact_method_is_refused():
-    with pytest.raises(ValueError, match=r"t must be in \[0, 1\]"):
-        ig.geodesic(gamma(1, 1), gamma(2, 2))(1.5)
-    plane = ig.MultivariateNormal(2)
-    with pytest.raises(NotImplementedError, match="equal means or equal covariances"):
-        ig.distance(plane([0, 0], np.eye(2)), plane([1, 1], 2 * np.eye(2)))
+def test_a_model_too_large_for_the_solver_is_refused():
     wide = ig.Dirichlet(201)(np.ones(201))
     with pytest.raises(ValueError, match="up to 200 dimensions"):
         ig.distance(wide, wide)

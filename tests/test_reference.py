@@ -9,11 +9,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import infogeo as ig
-from tests.models import JOINABLE, assert_same_form
+from tests.models import assert_same_form
+
+DATA = Path(__file__).parent / "data"
 
 
 def lines(name):
-    text = (Path(__file__).parent / "data" / f"{name}.jsonl").read_text()
+    text = (DATA / f"{name}.jsonl").read_text()
     return [json.loads(line) for line in text.splitlines()]
 
 
@@ -60,12 +62,17 @@ def test_entropy_and_fisher(family):
             assert_same_form(ig.fisher(row["p"]), np.array(row["fisher"]), 1e-11)
 
 
-@pytest.mark.parametrize("family", sorted({type(m).__name__ for m in JOINABLE} & FAMILIES))
+@pytest.mark.parametrize("family", sorted({row["family"] for row in lines("distances")}))
 def test_distance_and_midpoint(family):
     for row in rows("distances", family):
-        if family == "MultivariateNormal" and row["method"] == "forward":
-            continue  # both the mean and the covariance differ
         assert_allclose(ig.distance(row["p"], row["q"]), row["distance"], rtol=1e-10)
+        assert_allclose(ig.norm(ig.log_map(row["p"], row["q"])), row["distance"], rtol=1e-10)
         found, expected = ig.geodesic(row["p"], row["q"])(0.5), row["midpoint"]
         within_rounding = np.allclose(found.coords(), expected.coords(), rtol=1e-14, atol=0)
         assert within_rounding or np.sqrt(2 * ig.kl(expected, found)) <= 1e-6 * row["distance"]
+
+
+def test_scalar_curvature():
+    for row in json.loads((DATA / "facts.json").read_text())["scalar_curvatures"]:
+        p = getattr(ig, row["family"])(*row["args"])(**row["p"])
+        assert_allclose(ig.scalar_curvature(p), row["scalar"], rtol=1e-9)

@@ -13,6 +13,7 @@ from infogeo.core import expectation, inputs
 from infogeo.core.crossing import Crossing
 from infogeo.core.domains import Domain
 from infogeo.core.labels import AxisLabels, as_named
+from infogeo.core.manifold import Manifold
 from infogeo.core.point import Point, State, check_point
 from infogeo.numerics import Array, Shape
 
@@ -261,22 +262,7 @@ class Model(ABC):
     def _fisher_in(self, state: State, chart: str) -> Array:
         return self._fisher(state)
 
-    # Fisher–Rao geodesics. The two closed forms are used if given, else the solver's three hooks.
-
-    def _distance(self, p: State, q: State) -> Array | None:
-        return None
-
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        raise NotImplementedError
-
-    def _chord(self, p: State, q: State) -> tuple[Array, Array]:
-        """Give p, and q − p without cancellation, in a working chart that has no boundary."""
-        raise NotImplementedError(f"{self} has no Fisher–Rao geodesics")
-
-    def _displace(self, p: State, offset: Array) -> State:
-        """Move p by `offset` in the working chart."""
-        raise NotImplementedError
-
-    def _kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
-        """Give T = vᵀF(x)v / 2 in the working chart, with ∂T/∂x and ∂T/∂v."""
-        raise NotImplementedError
+    @property
+    def _manifold(self) -> Manifold:
+        """The geodesics, connections and curvature."""
+        raise NotImplementedError(f"{self} has no geodesics")

@@ -9,19 +9,17 @@ import numpy as np
 from infogeo.core.domains import Domain, Interval, Simplex
 from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.inputs import as_count
+from infogeo.core.manifold import Manifold
 from infogeo.core.point import State
+from infogeo.families.probabilities import from_logits, from_probs, log_probs, operands
+from infogeo.families.sphere import Sphere
 from infogeo.numerics import Array, Shape, simplex
-from infogeo.numerics.arrays import blend, log_shares, outer, softmax, sum_of_others, with_diagonal
+from infogeo.numerics.arrays import blend, log_shares, outer, sum_of_others, with_diagonal
 from infogeo.numerics.logs import log_ratio
 
 
 class CategoricalModel(ExponentialModel):
-    """The mathematics of Categorical and Bernoulli.
-
-    The state keeps the digits of whichever chart the point was given in. It is all k
-    probabilities; what rounding took from the last, if that was found from the others; and the
-    k logits, which are NaN unless they were given.
-    """
+    """The mathematics of Categorical and Bernoulli, on the state of `probabilities`."""
 
     _chart_rules = {"theta": "no θ is NaN, and at most one is inf", "eta": "η ≥ 0 and Σ η ≤ 1"}
     _state_ndims = (1, 0, 1)
@@ -36,7 +34,7 @@ class CategoricalModel(ExponentialModel):
         return (self._category(x)[..., None] == np.arange(self.dim)).astype(float)
 
     def _log_partition(self, state: State) -> Array:
-        return -_log_probs(state)[..., -1]
+        return -log_probs(state)[..., -1]
 
     def _theta(self, state: State) -> Array:
         probs, error, logits = state
@@ -54,11 +52,11 @@ class CategoricalModel(ExponentialModel):
         logits = np.concatenate([theta, np.zeros_like(theta[..., :1])], axis=-1)
         certain = logits == np.inf
         alone = (certain.sum(axis=-1) == 1) & ~np.isnan(theta).any(axis=-1)
-        return _from_logits(np.where(alone[..., None], np.log(certain.astype(float)), logits))
+        return from_logits(np.where(alone[..., None], np.log(certain.astype(float)), logits))
 
     def _from_eta(self, eta: Array) -> State:
         last, error = simplex.complement(eta)
-        return _from_probs(np.concatenate([eta, last[..., None]], axis=-1), error)
+        return from_probs(np.concatenate([eta, last[..., None]], axis=-1), error)
 
     def _from_coords(self, coords: Array, chart: str) -> State:
         return self._from_theta(coords) if chart == "theta" else self._from_eta(coords)
@@ -70,7 +68,7 @@ class CategoricalModel(ExponentialModel):
         return (state[0],)
 
     def _from_summary(self, summary: Summary) -> State:
-        return _from_probs(summary[0])
+        return from_probs(summary[0])
 
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
         k, groups = self.dim + 1, math.prod(x.shape[1:])
@@ -80,7 +78,7 @@ class CategoricalModel(ExponentialModel):
         return (counts / counts.sum(axis=-1, keepdims=True),)
 
     def _logpdf(self, state: State, x: Array) -> Array:
-        return _pick(_log_probs(state), self._category(x))
+        return _pick(log_probs(state), self._category(x))
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
         """Invert the cumulative probabilities, by one bisection over all the draws."""
@@ -113,29 +111,20 @@ class CategoricalModel(ExponentialModel):
         return with_diagonal(-outer(head, head), head * sum_of_others(state[0])[..., :-1])
 
     def _kl(self, p: State, q: State) -> Array:
-        return simplex.kl(*_operands(p, q))
+        return simplex.kl(*operands(p, q))
 
     def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
-        return simplex.bhattacharyya(*_operands(p, q), order)
+        return simplex.bhattacharyya(*operands(p, q), order)
 
     def _jensen_shannon(self, p: State, q: State) -> Array:
-        return simplex.jensen_shannon(*_operands(p, q))
+        return simplex.jensen_shannon(*operands(p, q))
 
-    def _distance(self, p: State, q: State) -> Array:
-        return 4 * np.arcsin(np.sqrt(simplex.squared_chord(*_operands(p, q))) / 2)
-
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        """Follow the great circle from √p to √q. It leaves the model where a root changes sign."""
-        angle = self._distance(p, q)[..., None] / 2
-        parts = [(1 - t[..., None], p[0]), (t[..., None], q[0])]
-        first, second = (s * np.sinc(s * angle / np.pi) * np.sqrt(probs) for s, probs in parts)
-        root = first + second
-        crossed = (root < -1e-15 * abs(first)) | (abs(t[..., None]) * angle > 2)
-        probs = np.where(crossed, np.nan, root**2)
-        return _from_probs(probs / probs.sum(axis=-1, keepdims=True))
+    @property
+    def _manifold(self) -> Manifold:
+        return Sphere(self, 1)
 
     def _e_geodesic(self, p: State, q: State, t: Array) -> State:
-        return _from_logits(blend(_log_probs(p), _log_probs(q), t[..., None]))
+        return from_logits(blend(log_probs(p), log_probs(q), t[..., None]))
 
 
 class Categorical(CategoricalModel):
@@ -175,40 +164,13 @@ class Categorical(CategoricalModel):
         return stats.rv_discrete(values=(range(self.k), params[0]))()
 
     def _store(self, *params: Array) -> State:
-        return _from_probs(params[0])
+        return from_probs(params[0])
 
     def _params(self, state: State) -> tuple[Array, ...]:
         return state[:1]
 
     def _probabilities(self, state: State) -> Array:
         return state[0]
-
-
-def _from_probs(probs: Array, error: Array | float = 0.0) -> State:
-    return probs, np.asarray(error), np.full(probs.shape[-1], np.nan)
-
-
-def _from_logits(logits: Array) -> State:
-    return softmax(logits)[0], np.zeros(()), logits
-
-
-def _log_probs(state: State) -> Array:
-    probs, _, logits = state
-    from_logits = (
-        logits - logits.max(axis=-1, keepdims=True) + np.log(probs.max(axis=-1, keepdims=True))
-    )
-    return np.where((probs < simplex.UNDERFLOW) & ~np.isnan(logits), from_logits, log_shares(probs))
-
-
-def _operands(p: State, q: State) -> State:
-    """Give the operands of a kernel of `simplex`. Two single points have no copying to save."""
-    return p + q if p[0].ndim == q[0].ndim == 1 else _lean(p) + _lean(q)
-
-
-def _lean(state: State) -> State:
-    """Leave out logits that no point of the batch has, to save copying them."""
-    probs, error, logits = state
-    return probs, error, logits[..., :0] if np.isnan(logits[..., 0]).all() else logits
 
 
 def _pick(values: Array, index: Array) -> Array:

@@ -8,12 +8,14 @@ import numpy as np
 from infogeo.core.domains import Domain, Interval, Simplex
 from infogeo.core.exponential import Summary
 from infogeo.core.inputs import as_count, entry, first_index
+from infogeo.core.manifold import Logarithmic, Manifold
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.errors import ConvergenceError
-from infogeo.numerics import Array, Shape, complex_orders, logbeta
+from infogeo.numerics import Array, Shape, complex_orders, dirichlet_metric, logbeta
 from infogeo.numerics.arrays import log_shares, outer, sum_of_others, with_diagonal
-from infogeo.numerics.loggamma import curvature_drop, gamma_logpdf, h, slope_rise
+from infogeo.numerics.linear import Linear, diagonal, stretch
+from infogeo.numerics.loggamma import curvature, curvature_drop, gamma_logpdf, h, slope_rise
 from infogeo.numerics.logs import log_ratio, ratio_gap
 
 
@@ -119,16 +121,24 @@ class DirichletModel(SpreadModel):
     def _jensen_shannon(self, p: State, q: State) -> Array:
         return complex_orders.of_dirichlets(*p, *q)
 
-    # The working chart is the logarithms of the shapes.
+    @property
+    def _manifold(self) -> Manifold:
+        return _Orthant(self)
 
-    def _chord(self, p: State, q: State) -> tuple[Array, Array]:
-        return np.log(p[0]), log_ratio(q[0], p[0], q[0] - p[0])
 
-    def _displace(self, p: State, offset: Array) -> State:
-        return (p[0] * np.exp(offset),)
+class _Orthant(Logarithmic):
+    def frame(self, x: Array) -> Linear:
+        """Take the symmetric root of F, which is a diagonal less a matrix of rank one."""
+        alpha = np.exp(x)
+        slack = logbeta.surplus(alpha) / logbeta.inverse_trigamma(alpha.sum(axis=-1))
+        scales = np.sqrt(alpha + curvature(alpha))
+        return stretch(alpha / scales, np.sqrt(slack)) @ diagonal(scales)
 
-    def _kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
-        return logbeta.kinetic(x, v)
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        return u * v, dirichlet_metric.skew(x, u, v)
+
+    def kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
+        return dirichlet_metric.kinetic(x, v)
 
 
 class Dirichlet(DirichletModel):

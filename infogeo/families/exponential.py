@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.connections import Explicit
 from infogeo.core.domains import NON_NEGATIVE, POSITIVE
 from infogeo.core.exponential import ExponentialModel
+from infogeo.core.manifold import Logarithmic, Manifold
 from infogeo.core.point import State
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise
+from infogeo.numerics.linear import Linear, diagonal
 from infogeo.numerics.logs import log_ratio, ratio_gap
 
 
@@ -75,11 +78,33 @@ class Exponential(ExponentialModel):
     def _kl(self, p: State, q: State) -> Array:
         return ratio_gap(*q, *p)
 
-    def _distance(self, p: State, q: State) -> Array:
+    @property
+    def _manifold(self) -> Manifold:
+        return _Line(self)
+
+
+class _Straight(Explicit):
+    """Arc length is log rate."""
+
+    def distance(self, p: State, q: State) -> Array:
         return _distance(*p, *q)
 
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        return (p[0] * np.exp(t * log_ratio(q[0], p[0], q[0] - p[0])),)
+    def log(self, p: State, q: State) -> Array:
+        return self.manifold.chord(p, q)
+
+    def exp(self, p: State, u: Array) -> State:
+        return self.manifold.displace(p, u)
+
+
+class _Line(Logarithmic):
+    levi_civita = _Straight
+
+    def frame(self, x: Array) -> Linear:
+        return diagonal(np.ones(x.shape))
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        product = u * v * np.ones(x.shape)
+        return product, -2 * product
 
 
 @elementwise

@@ -8,11 +8,13 @@ import numpy as np
 
 from infogeo.core.domains import NON_NEGATIVE, POSITIVE
 from infogeo.core.exponential import Summary
+from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, complex_orders
 from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise, fill, fill_any_size, inlined, kernel
+from infogeo.numerics.linear import Linear, dense, diagonal
 from infogeo.numerics.loggamma import (
     curvature,
     curvature_rate,
@@ -111,18 +113,38 @@ class Gamma(SpreadModel):
         return _kl(*p, *q)
 
     def _jensen_shannon(self, p: State, q: State) -> Array:
-        return complex_orders.of_wisharts(p[0], q[0], self._chord(p, q)[1][..., 1:])
+        return complex_orders.of_wisharts(p[0], q[0], _Surface(self).chord(p, q)[..., 1:])
 
-    # The working chart is (log shape, log mean), in which the metric is diagonal.
+    @property
+    def _manifold(self) -> Manifold:
+        return _Surface(self)
 
-    def _chord(self, p: State, q: State) -> tuple[Array, Array]:
+
+class _Surface(Charted):
+    """The working chart is (log shape, log mean), in which the metric is diagonal."""
+
+    def origin(self, p: State) -> Array:
+        return vector(np.log(p[0]), _log_mean(p))
+
+    def chord(self, p: State, q: State) -> Array:
         shape, rate = (log_ratio(b, a, b - a) for a, b in zip(p, q, strict=True))
-        return vector(np.log(p[0]), _log_mean(p)), vector(shape, shape - rate)
+        return vector(shape, shape - rate)
 
-    def _displace(self, p: State, offset: Array) -> State:
+    def displace(self, p: State, offset: Array) -> State:
         return p[0] * np.exp(offset[..., 0]), p[1] * np.exp(offset[..., 0] - offset[..., 1])
 
-    def _kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
+    def frame(self, x: Array) -> Linear:
+        shape = np.exp(x[..., 0])
+        return diagonal(np.sqrt(vector(curvature(shape), shape)))
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        return _bends(x, u, v)
+
+    def from_params(self, p: State) -> Linear:
+        swap = np.array([[1.0, 0], [1, -1]])
+        return dense(swap, swap) @ diagonal(vector(*p)).inverse
+
+    def kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
         return _kinetic(x, v)
 
 
@@ -151,13 +173,31 @@ def _shape_from_spread(spread: float) -> float:
     return shape if spread > 0 else np.nan
 
 
-@kernel("(d),(d)->(),(d),(d)")
-def _kinetic(x: Array, v: Array, energy: Array, force: Array, momentum: Array) -> None:
+@inlined
+def _metric(x: Array) -> tuple[Array, Array, Array]:
+    """Give F along log mean and along log shape, and the slope of the latter."""
     shapes, stiffness, rate = np.empty(len(x)), np.empty(len(x)), np.empty(len(x))
     for i in range(len(x)):
         shapes[i] = math.exp(x[i, 0])
     fill(stiffness, curvature, (shapes,))
     fill(rate, curvature_rate, (shapes,))
+    return shapes, stiffness, rate
+
+
+@kernel("(d),(d),(d)->(d),(d)")
+def _bends(x: Array, u: Array, v: Array, exponential: Array, skew: Array) -> None:
+    shapes, stiffness, rate = _metric(x)
+    for i in range(len(x)):
+        of_shape, of_mean = u[i, 0] * v[i, 0], u[i, 1] * v[i, 1]
+        mixed = u[i, 0] * v[i, 1] + u[i, 1] * v[i, 0]
+        exponential[i, 0], exponential[i, 1] = of_shape, mixed - of_mean
+        skew[i, 0] = (rate[i] * of_shape - shapes[i] * of_mean) / stiffness[i] - 2 * of_shape
+        skew[i, 1] = 2 * of_mean - mixed
+
+
+@kernel("(d),(d)->(),(d),(d)")
+def _kinetic(x: Array, v: Array, energy: Array, force: Array, momentum: Array) -> None:
+    shapes, stiffness, rate = _metric(x)
     for i in range(len(x)):
         momentum[i, 0], momentum[i, 1] = stiffness[i] * v[i, 0], shapes[i] * v[i, 1]
         energy[i] = (momentum[i, 0] * v[i, 0] + momentum[i, 1] * v[i, 1]) / 2

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.connections import Explicit
 from infogeo.core.domains import POSITIVE
 from infogeo.core.exponential import Summary
+from infogeo.core.manifold import Logarithmic, Manifold
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.families.normal import LOG_ROOT_2PI
 from infogeo.numerics import Array, Shape, half_plane
-from infogeo.numerics.arrays import matrix, vector
-from infogeo.numerics.compiled import elementwise, inlined
+from infogeo.numerics.arrays import matrix, plane_products, vector
+from infogeo.numerics.compiled import elementwise
+from infogeo.numerics.linear import Linear, diagonal
 from infogeo.numerics.logs import ratio_gap
 
 
@@ -113,13 +116,42 @@ class InverseGaussian(SpreadModel):
     def _kl(self, p: State, q: State) -> Array:
         return _kl(*p, *q)
 
-    def _distance(self, p: State, q: State) -> Array:
+    @property
+    def _manifold(self) -> Manifold:
+        return _QuarterPlane(self)
+
+
+class _Semicircles(Explicit):
+    """Both axes of the half-plane run against those of the working chart."""
+
+    def distance(self, p: State, q: State) -> Array:
         return _distance(*p, *q)
 
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        start, end = ((2 / np.sqrt(mean), 1 / np.sqrt(shape)) for mean, shape in (p, q))
-        x, y = half_plane.geodesic(*start, *end, t)
+    def log(self, p: State, q: State) -> Array:
+        shift, rise = 2 * _inverse_root_step(p[0], q[0]), _inverse_root_step(p[1], q[1])
+        return -half_plane.log(shift, 1 / np.sqrt(p[1]), 1 / np.sqrt(q[1]), rise)
+
+    def exp(self, p: State, u: Array) -> State:
+        shift, y = half_plane.exp(1 / np.sqrt(p[1]), -u)
+        x = 2 / np.sqrt(p[0]) + shift
         return 4 / x / abs(x), y**-2  # not valid once x has passed through zero
+
+
+class _QuarterPlane(Logarithmic):
+    levi_civita = _Semicircles
+    constant_curvature = -0.5
+
+    def frame(self, x: Array) -> Linear:
+        return diagonal(vector(np.exp((x[..., 1] - x[..., 0]) / 2), math.sqrt(0.5)))
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        means, mixed, shapes = plane_products(u, v)
+        skew = vector(3 * means - mixed, -2 * (shapes + np.exp(x[..., 1] - x[..., 0]) * means))
+        return vector(mixed - 2 * means, shapes), skew
+
+    def params_bend(self, p: State, u: Array, v: Array) -> Array:
+        (mean, shape), (means, _, shapes) = p, plane_products(u, v)
+        return vector(0, -2 * (shapes / shape + (shape / mean) ** 2 * means / mean))
 
 
 def _scaled_exp1(z: Array) -> Array:
@@ -135,7 +167,7 @@ def _kl(mean_p: float, shape_p: float, mean_q: float, shape_q: float) -> float:
     return shift * shift / 2 + ratio_gap(shape_q, shape_p) / 2
 
 
-@inlined
+@elementwise
 def _inverse_root_step(a: float, b: float) -> float:
     """Give 1/√b − 1/√a."""
     return (a - b) / (math.sqrt(a) + math.sqrt(b)) / math.sqrt(a) / math.sqrt(b)

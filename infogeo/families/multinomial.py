@@ -1,6 +1,5 @@
 """Multinomial distributions: the counts of n categorical trials."""
 
-import math
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
@@ -11,9 +10,12 @@ from infogeo.core.counts import Counts
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import Summary
 from infogeo.core.inputs import as_count
+from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
 from infogeo.core.point import State
-from infogeo.families.categorical import Categorical, CategoricalModel, _log_probs
+from infogeo.families.categorical import Categorical, CategoricalModel
+from infogeo.families.probabilities import log_probs
+from infogeo.families.sphere import Sphere
 from infogeo.numerics import Array, Shape, simplex, trials
 from infogeo.numerics.arrays import average, log_shares, sum_of_others
 from infogeo.numerics.loggamma import log_scaled_factorial
@@ -85,7 +87,7 @@ class RepeatedTrials(CategoricalModel):
         probs, counts = state[0], self._counts(x)
         terms = deviance(counts, self.n * probs, self._shortfalls(state, counts))
         if (faint := probs < simplex.UNDERFLOW).any():
-            from_logits = counts * (np.log(counts / self.n) - _log_probs(state) - 1)
+            from_logits = counts * (np.log(counts / self.n) - log_probs(state) - 1)
             terms = np.where(faint & (counts > 0), from_logits, terms)
         return self._log_peak(counts) - terms.sum(axis=-1)
 
@@ -121,11 +123,9 @@ class RepeatedTrials(CategoricalModel):
     def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
         return self.n * self._trial._bhattacharyya(p, q, order)
 
-    def _distance(self, p: State, q: State) -> Array:
-        return math.sqrt(self.n) * self._trial._distance(p, q)
-
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        return self._trial._fisher_geodesic(p, q, t)
+    @property
+    def _manifold(self) -> Manifold:
+        return Sphere(self, self.n)
 
 
 def as_trials(n: int) -> int:

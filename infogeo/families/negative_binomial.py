@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.connections import Explicit
 from infogeo.core.domains import POSITIVE, Interval
 from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.inputs import as_floats
+from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import State
 from infogeo.numerics import Array, Shape, trials
-from infogeo.numerics.arrays import blend, matrix, vector
-from infogeo.numerics.compiled import elementwise, inlined
+from infogeo.numerics.arrays import matrix, vector
+from infogeo.numerics.compiled import elementwise
+from infogeo.numerics.linear import Linear, diagonal
 from infogeo.numerics.logs import deviance, log_gap, log_ratio
 
 
@@ -93,15 +96,9 @@ class NegativeBinomialModel(ExponentialModel):
     def _kl(self, p: State, q: State) -> Array:
         return _kl(self.r, *p, *q)
 
-    # Arc length is 2√r·arcsinh √odds, where the odds are rest/prob.
-
-    def _distance(self, p: State, q: State) -> Array:
-        return 2 * math.sqrt(self.r) * np.arcsinh(_sinh_of_arc(*p, *q))
-
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        start, end = (np.arcsinh(np.sqrt(rest / prob)) for prob, rest in (p, q))
-        root = np.sinh(blend(start, end, t))
-        return _from_odds(root * abs(root))  # not valid once the root has passed through zero
+    @property
+    def _manifold(self) -> Manifold:
+        return _Line(self)
 
 
 class NegativeBinomial(NegativeBinomialModel):
@@ -131,11 +128,54 @@ class NegativeBinomial(NegativeBinomialModel):
         return stats.nbinom(self.r, *params)
 
 
+class _Straight(Explicit):
+    """Arc length is 2√r·arcsinh √odds."""
+
+    def distance(self, p: State, q: State) -> Array:
+        return 2 * math.sqrt(self.model.r) * np.arcsinh(_sinh_of_arc(*p, *q))
+
+    def log(self, p: State, q: State) -> Array:
+        return vector(np.copysign(self.distance(p, q), -_step(*p, *q)))
+
+    def exp(self, p: State, u: Array) -> State:
+        root = np.sinh(np.arcsinh(np.sqrt(p[1] / p[0])) + u[..., 0] / (2 * math.sqrt(self.model.r)))
+        return _from_odds(root * abs(root))  # not valid once the root has passed through zero
+
+
+class _Line(Charted):
+    """The working chart is the logarithm of the odds, rest/prob."""
+
+    levi_civita = _Straight
+
+    def origin(self, p: State) -> Array:
+        return vector(np.log(p[1]) - np.log(p[0]))
+
+    def chord(self, p: State, q: State) -> Array:
+        step = _step(*p, *q)
+        return vector(log_ratio(q[1], p[1], -step) - log_ratio(q[0], p[0], step))
+
+    def displace(self, p: State, offset: Array) -> State:
+        return _from_odds(p[1] / p[0] * np.exp(offset[..., 0]))
+
+    def frame(self, x: Array) -> Linear:
+        return diagonal(np.sqrt(self.model.r * _from_odds(np.exp(x))[1]))
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        rest = _from_odds(np.exp(x))[1]
+        return -rest * u * v, (1 + rest) * u * v
+
+    def from_params(self, p: State) -> Linear:
+        return diagonal(vector(-p[0] * p[1])).inverse
+
+    def params_bend(self, p: State, u: Array, v: Array) -> Array:
+        return u * v / vector(p[1])
+
+
 def _from_odds(odds: Array) -> State:
     return 1 / (1 + odds), odds / (1 + odds)
 
 
-@inlined
+@elementwise
 def _step(prob_p: float, rest_p: float, prob_q: float, rest_q: float) -> float:
     """Give prob_q − prob_p from the exact half of each state."""
     return (min(prob_q, 0.5) - min(prob_p, 0.5)) + (min(rest_p, 0.5) - min(rest_q, 0.5))

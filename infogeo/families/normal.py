@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.connections import Explicit
 from infogeo.core.domains import POSITIVE, REAL
 from infogeo.core.exponential import Summary
+from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, complex_orders, half_plane
-from infogeo.numerics.arrays import matrix, vector
+from infogeo.numerics.arrays import matrix, plane_products, vector
 from infogeo.numerics.compiled import elementwise, fill_any_size, inlined, kernel
 from infogeo.numerics.floats import multiply_add
+from infogeo.numerics.linear import Linear, diagonal
 from infogeo.numerics.logs import log_ratio, stretch_kl
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
@@ -113,11 +116,51 @@ class Normal(SpreadModel):
         log_variance = 2 * log_ratio(q[1], p[1], q[1] - p[1])
         return complex_orders.of_normals(vector(log_variance), vector((q[0] - p[0]) / p[1]))
 
-    def _distance(self, p: State, q: State) -> Array:
+    @property
+    def _manifold(self) -> Manifold:
+        return _HalfPlane(self)
+
+
+class _Semicircles(Explicit):
+    def distance(self, p: State, q: State) -> Array:
         return _distance(*p, *q)
 
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        return half_plane.geodesic(p[0], p[1], q[0], q[1], t)
+    def log(self, p: State, q: State) -> Array:
+        return half_plane.log(q[0] - p[0], p[1], q[1], q[1] - p[1])
+
+    def exp(self, p: State, u: Array) -> State:
+        shift, sd = half_plane.exp(p[1], u)
+        return p[0] + shift, sd
+
+
+class _HalfPlane(Charted):
+    """The working chart is the mean and log sd, in the units in which p is N(0, 1)."""
+
+    levi_civita = _Semicircles
+    constant_curvature = -0.5
+
+    def origin(self, p: State) -> Array:
+        return np.zeros((*self.model._batch_shape(p), 2))
+
+    def chord(self, p: State, q: State) -> Array:
+        return vector((q[0] - p[0]) / p[1], log_ratio(q[1], p[1], q[1] - p[1]))
+
+    def displace(self, p: State, offset: Array) -> State:
+        return p[0] + p[1] * offset[..., 0], p[1] * np.exp(offset[..., 1])
+
+    def frame(self, x: Array) -> Linear:
+        return diagonal(vector(np.exp(-x[..., 1]), math.sqrt(2)))
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        shifts, mixed, stretches = plane_products(u, v)
+        skew = vector(2 * mixed, 4 * stretches + np.exp(-2 * x[..., 1]) * shifts)
+        return -2 * vector(mixed, stretches), skew
+
+    def from_params(self, p: State) -> Linear:
+        return diagonal(vector(p[1])).inverse
+
+    def params_bend(self, p: State, u: Array, v: Array) -> Array:
+        return vector(0, np.vecdot(u, v) / p[1])
 
 
 @inlined

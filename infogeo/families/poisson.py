@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.connections import Explicit
 from infogeo.core.domains import POSITIVE, Interval
 from infogeo.core.exponential import ExponentialModel
+from infogeo.core.manifold import Logarithmic, Manifold
 from infogeo.core.point import State
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.arrays import blend, matrix, vector
+from infogeo.numerics.arrays import matrix, vector
 from infogeo.numerics.compiled import elementwise, fill, kernel
+from infogeo.numerics.linear import Linear, diagonal
 from infogeo.numerics.loggamma import log_scaled_factorial
 from infogeo.numerics.logs import deviance
 from infogeo.numerics.trials import grid, sum_of_surprises
@@ -79,12 +82,33 @@ class Poisson(ExponentialModel):
     def _kl(self, p: State, q: State) -> Array:
         return _kl(*p, *q)
 
-    def _distance(self, p: State, q: State) -> Array:
+    @property
+    def _manifold(self) -> Manifold:
+        return _Line(self)
+
+
+class _Straight(Explicit):
+    """Arc length is 2√rate."""
+
+    def distance(self, p: State, q: State) -> Array:
         return _distance(*p, *q)
 
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        root = blend(np.sqrt(p[0]), np.sqrt(q[0]), t)
+    def log(self, p: State, q: State) -> Array:
+        return vector(np.copysign(self.distance(p, q), q[0] - p[0]))
+
+    def exp(self, p: State, u: Array) -> State:
+        root = np.sqrt(p[0]) + u[..., 0] / 2
         return (root * abs(root),)  # not valid once the root has passed through zero
+
+
+class _Line(Logarithmic):
+    levi_civita = _Straight
+
+    def frame(self, x: Array) -> Linear:
+        return diagonal(np.exp(x / 2))
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        return np.zeros(x.shape), u * v * np.ones(x.shape)
 
 
 @elementwise

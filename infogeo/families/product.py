@@ -12,9 +12,11 @@ from infogeo.core.complex_domains import ComplexDomain
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.labels import EVENT, AxisLabels
+from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State
 from infogeo.core.supports import ComplexJoined, Joined
+from infogeo.families.product_geometry import ProductManifold
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import block_diagonal, joined
 
@@ -198,6 +200,10 @@ class Product(Model):
 
     def _bhattacharyya(self, p: State, q: State, order: Array) -> Array:
         return _total(m._bhattacharyya(a, b, order) for m, a, b in self._each(p, q))
+
+    @property
+    def _manifold(self) -> Manifold:
+        return ProductManifold(self)
 
 
 class _ExponentialProduct(Product, ExponentialModel):

@@ -8,10 +8,12 @@ import numpy as np
 
 from infogeo.core.domains import ANGLES, NON_NEGATIVE, REAL
 from infogeo.core.exponential import ExponentialModel, Summary
+from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import State
 from infogeo.numerics import Array, Shape, bessel, circle
-from infogeo.numerics.arrays import average, matrix, outer, vector
+from infogeo.numerics.arrays import average, matrix, outer, plane_products, vector
 from infogeo.numerics.compiled import elementwise
+from infogeo.numerics.linear import Linear, dense, diagonal, length, stretch
 
 _LOG_2PI = math.log(2 * math.pi)
 
@@ -130,6 +132,78 @@ class VonMises(ExponentialModel):
     def _e_geodesic(self, p: State, q: State, t: Array) -> State:
         ends = np.stack(np.broadcast_arrays(p[0], q[0], (1 - t) * p[1], t * q[1]))
         return circle.resultant(ends[:2], ends[2:])[:2]
+
+    @property
+    def _manifold(self) -> Manifold:
+        return _Plane(self)
+
+
+class _Plane(Charted):
+    """The working chart is θ with its length κ shrunk to r = arcsinh κ: it is smooth at κ = 0."""
+
+    def origin(self, p: State) -> Array:
+        return np.arcsinh(p[1])[..., None] * _axes(p[0])[..., 1, :]
+
+    def chord(self, p: State, q: State) -> Array:
+        turn, (r_p, r_q) = (
+            circle.difference(q[0], p[0]),
+            np.arcsinh([*np.broadcast_arrays(p[1], q[1])]),
+        )
+        # κ_q − κ_p = 2·cosh(mean r)·sinh(half the rise in r).
+        rise = 2 * np.arcsinh((q[1] - p[1]) / (2 * np.cosh((r_p + r_q) / 2)))
+        local = vector(r_q * np.sin(turn), rise - circle.scaled_versine(r_q, turn, 0))
+        return np.vecmat(local, _axes(p[0]))
+
+    def displace(self, p: State, offset: Array) -> State:
+        across, along = np.moveaxis(np.matvec(_axes(p[0]), offset), -1, 0)
+        turn, r = _polar(vector(np.arcsinh(p[1]) + along, across))
+        return p[0] + turn, np.sinh(r)
+
+    def frame(self, x: Array) -> Linear:
+        r = length(x)
+        across, along = np.sqrt(_variances(np.sinh(r)))
+        return _radially(x, across * _sinhc(r), along * np.cosh(r))
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        angle, r = _polar(x)
+        axes, kappa, pace, spacing = _axes(angle), np.sinh(r), np.cosh(r), _sinhc(r)
+        across, mixed, along = plane_products(np.matvec(axes, u), np.matvec(axes, v))
+        langevin, fall = _langevin(r), bessel.log_ratio_rate(kappa)
+        exponential = vector(
+            langevin * mixed, np.tanh(r) * along + langevin * spacing / pace * across
+        )
+        weight = np.divide(*_variances(kappa)) / pace * spacing * (spacing * fall)
+        skew = vector(
+            fall * pace * mixed, bessel.log_slope_rate(kappa) * pace * along + weight * across
+        )
+        return np.vecmat(exponential, axes), np.vecmat(skew, axes)
+
+    def from_params(self, p: State) -> Linear:
+        axes = _axes(p[0])
+        return dense(axes.mT, axes) @ diagonal(vector(np.arcsinh(p[1]), 1 / np.hypot(1, p[1])))
+
+    def from_plain(self, p: State) -> Linear:
+        return _radially(self.origin(p), _sinhc(np.arcsinh(p[1])), np.hypot(1, p[1])).inverse
+
+    def params_bend(self, p: State, u: Array, v: Array) -> Array:
+        means, mixed, _ = plane_products(u, v)
+        return vector(mixed / p[1], -p[1] * means)
+
+
+def _radially(x: Array, across: Array, along: Array) -> Linear:
+    return stretch(x, along / across) @ diagonal(across[..., None])
+
+
+def _sinhc(r: Array) -> Array:
+    return np.where(r > 0, np.sinh(r) / r, 1)
+
+
+def _langevin(r: Array) -> Array:
+    """Give coth r − 1/r, by its continued fraction where that would cancel."""
+    tail: Array | float = 0.0
+    for odd in range(19, 3, -2):
+        tail = r * r / (odd + tail)
+    return np.where(r < 1, r / (3 + tail), 1 / np.tanh(r) - 1 / r)
 
 
 def _polar(point: Array) -> tuple[Array, Array]:

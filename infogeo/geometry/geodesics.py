@@ -1,29 +1,28 @@
-"""Exponential, mixture and Fisher–Rao geodesics, and the Fisher–Rao distance."""
+"""The Fisher–Rao distance, and geodesics of the Fisher, e, m and α connections."""
 
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
-from infogeo.core.domains import REAL, UNIT
-from infogeo.core.exponential import ExponentialModel
-from infogeo.core.point import Point, State, paired
+from infogeo.core.domains import REAL
+from infogeo.core.point import Point, paired
+from infogeo.core.tangent import Tangent, finite, tangent_at
 from infogeo.errors import ConvergenceError
-from infogeo.numerics import Array, Shape, shortest_paths
+from infogeo.geometry.kinds import as_alpha, check_solved, name_of, refuse_exit
+from infogeo.numerics import Array, linear
 
-_KINDS: dict[str | float, str] = {
-    "fisher": "fisher",
-    "e": "e",
-    "m": "m",
-    0: "fisher",
-    1: "e",
-    -1: "m",
-}
+_LENGTH_TOLERANCE = 1e-10
+# Cuts in log t: an e- or m-geodesic between distant points may do its moving at any scale of t.
+_LOG_TIMES = [-740, -150, -50, -20, -8, -3, np.log(0.5)]
 
 
 def distance(p: Point, q: Point, *, on_failure: Literal["raise", "nan"] = "raise") -> Array:
     """Give the Fisher–Rao distance: the least length ∫ √(vᵀF v) dt of a path from p to q.
+
+    On a home-made family or a subfamily it is the length of a path that is locally shortest.
 
     Parameters
     ----------
@@ -41,13 +40,10 @@ def distance(p: Point, q: Point, *, on_failure: Literal["raise", "nan"] = "raise
     """
     q, _ = paired(p, q)
     inputs.check_choice(on_failure, "on_failure", ("raise", "nan"))
-    model = p.model
     with np.errstate(all="ignore"):
-        result = model._distance(p._state, q._state)
-        if result is None:
-            result = shortest_paths.lengths(model._kinetic, *model._chord(p._state, q._state))
+        result = p.model._manifold.connection(0.0).distance(p._state, q._state)
     if on_failure == "raise":
-        _check_solved(np.isnan(result), p, q, '; on_failure="nan" keeps the other distances')
+        check_solved(np.isnan(result), p, q, 0.0, can_go_on=True)
     return result[()]
 
 
@@ -58,14 +54,19 @@ def geodesic(p: Point, q: Point, kind: str | float = "fisher") -> "Geodesic":
     ----------
     p, q : Point
         Points of one model. Their batches broadcast.
-    kind : {"fisher", "e", "m"}
+    kind : {"fisher", "e", "m"} or float
         The shortest path, at constant speed; the path that is straight in θ; or the one that is
-        straight in η. Amari's α = 0, 1 and −1 name the same three.
+        straight in η. A number is Amari's α, in which those three are 0, 1 and −1.
 
     Returns
     -------
     Geodesic
         Call it with t to get points.
+
+    Raises
+    ------
+    ConvergenceError
+        If it is not found. For α beyond ±1, distant points may have none.
 
     Examples
     --------
@@ -83,80 +84,88 @@ class Geodesic:
     Attributes
     ----------
     start, end : Point
-    kind : {"fisher", "e", "m"}
+    kind : {"fisher", "e", "m"} or float
     batch_shape : tuple of int
 
     Examples
     --------
     >>> poisson = ig.Poisson()
-    >>> ig.geodesic(poisson(rate=1), poisson(rate=9))(0.5)
-    Poisson(rate=4)
+    >>> curve = ig.geodesic(poisson(rate=1), poisson(rate=9))
+    >>> curve([0.5, 2]), float(curve.length)
+    (Poisson(rate=[4, 25]), 4.0)
     """
 
     def __init__(self, p: Point, q: Point, kind: str | float) -> None:
         q, self.batch_shape = paired(p, q)
-        inputs.check_choice(kind, "kind", _KINDS)
-        self.start, self.end, self.kind = p, q, _KINDS[kind]
-        self._paths = None
-        model = p.model
-        if self.kind != "fisher":
-            if not isinstance(model, ExponentialModel):
-                raise ValueError(f"{self.kind}-geodesics need an exponential family, not {model}")
-            return
+        self._alpha = as_alpha(kind)
+        self.start, self.end, self.kind = p, q, name_of(self._alpha)
         with np.errstate(all="ignore"):
-            if model._distance(p._state, q._state) is None:
-                self._paths = shortest_paths.Paths(
-                    model._kinetic, *model._chord(p._state, q._state)
-                )
-                _check_solved(self._paths.failed, p, q)
+            self._curve = p.model._manifold.connection(self._alpha).curve(p._state, q._state)
+        check_solved(np.broadcast_to(self._curve.failed, self.batch_shape), p, q, self._alpha)
 
     def __call__(self, t: ArrayLike) -> Point:
         """Give the points at times t, which broadcast against the batch.
 
-        Closed forms go on beyond [0, 1] for as long as they stay in the model. Geodesics from the
-        solver take t in [0, 1].
+        The geodesic goes on beyond [0, 1] for as long as it stays in the model.
         """
+        return self._at(t)[0]
+
+    def velocity(self, t: ArrayLike) -> Tangent:
+        """Give the derivative in t, at times that broadcast against the batch.
+
+        Examples
+        --------
+        >>> poisson = ig.Poisson()
+        >>> ig.geodesic(poisson(rate=1), poisson(rate=9)).velocity(0.5)
+        Tangent(Poisson(rate=4), [8])
+        """
+        point, times = self._at(t)
+        with np.errstate(all="ignore"):
+            return tangent_at(point, finite(self._curve.velocity(times), "the velocity"))
+
+    @cached_property
+    def length(self) -> Array:
+        """The length ∫ √(vᵀF v) dt from t = 0 to 1. No kind is shorter than ``"fisher"``."""
+        with np.errstate(all="ignore"):
+            if self._alpha == 0:
+                return self._curve.distance()[()]
+            return self._integrate_speed()[()]
+
+    def _integrate_speed(self) -> Array:
+        from scipy.integrate import cubature
+
+        # Each half is timed from its own end, where t has all its digits.
+        halves = self._curve, Geodesic(self.end, self.start, self._alpha)._curve
+
+        def integrand(logs: Array) -> Array:
+            t = np.exp(logs).reshape(-1, *[1] * len(self.batch_shape))
+            speeds = (finite(half.velocity(t), "the velocity") for half in halves)
+            return t * sum(map(linear.length, speeds))
+
+        low, *cuts, high = np.c_[_LOG_TIMES]
+        result = cubature(
+            integrand, low, high, points=cuts, rtol=_LENGTH_TOLERANCE, max_subdivisions=300
+        )
+        if result.status != "converged":
+            raise ConvergenceError(f"the length of {self} was not found to {_LENGTH_TOLERANCE:g}")
+        return np.asarray(result.estimate)
+
+    def _at(self, t: ArrayLike) -> tuple[Point, Array]:
         labels = self.end._labels | self.start._labels
         t = REAL.checked(REAL.convert(t, "t", labels), "t")
         remedy = "for every t on every curve, give t a new axis with [:, None]"
         shape = inputs.common_shape({"t": t.shape, "the curve": self.batch_shape}, remedy)
         model = self.start.model
         with np.errstate(all="ignore"):
-            state = self._state_at(t, shape)
+            state = self._curve.at(t)
             valid = np.broadcast_to(model._is_valid(state), shape)
-        if not valid.all():
-            where = inputs.first_index(~valid)
-            raise ValueError(
-                f"the {self.kind} geodesic has no point in {model} at "
-                f"t = {np.broadcast_to(t, shape)[where]}"
-                + (f", entry {where}" if where else "")
-                + ": it has left the model or the range of float64, or its ends share no support"
-            )
-        return Point(model, state, shape, labels)
-
-    def _state_at(self, t: Array, shape: Shape) -> State:
-        model = self.start.model
-        if self._paths is not None:
-            inputs.require(UNIT.contains(t), t, "t", f"in [0, 1] for a Fisher geodesic of {model}")
-            return model._displace(self.start._state, self._paths.offsets(t))
-        # Give the ends and t the same number of batch axes, without repeating any of them.
-        ends = (1,) * (len(shape) - len(self.batch_shape)) + self.batch_shape
-        p, q = (Point(model, point._state, ends)._state for point in (self.start, self.end))
-        t = t.reshape((1,) * (len(shape) - t.ndim) + t.shape)
-        if self.kind == "fisher":
-            return model._fisher_geodesic(p, q, t)
-        assert isinstance(model, ExponentialModel)
-        return model._e_geodesic(p, q, t) if self.kind == "e" else model._m_geodesic(p, q, t)
+            if not valid.all():
+                where = inputs.first_index(~valid)
+                p, q = (Point(model, end._state, shape)[where] for end in (self.start, self.end))
+                alone = Geodesic(p, q, self._alpha)._curve
+                refuse_exit(model, alone.at, np.broadcast_to(t, shape)[where], self._alpha, where)
+        return Point(model, state, shape, labels), t
 
     def __repr__(self) -> str:
-        return f"<{self.kind} geodesic from {self.start} to {self.end}>"
-
-
-def _check_solved(failed: Array, p: Point, q: Point, remedy: str = "") -> None:
-    if failed.any():
-        where = inputs.first_index(failed)
-        start, end = (Point(x.model, x._state, failed.shape)[where] for x in (p, q))
-        raise ConvergenceError(
-            f"the geodesic from {start} to {end} could not be found to its tolerance in float64"
-            + (f" (entry {where}, of {failed.sum()} that failed){remedy}" if where else "")
-        )
+        kind = self.kind if isinstance(self.kind, str) else f"α = {self.kind:g}"
+        return f"<{kind} geodesic from {self.start} to {self.end}>"

@@ -23,6 +23,12 @@ def outer(a: Array, b: Array) -> Array:
     return a[..., :, None] * b[..., None, :]
 
 
+def plane_products(u: Array, v: Array) -> tuple[Array, Array, Array]:
+    """Give u₀v₀, u₀v₁ + u₁v₀ and u₁v₁: all that a symmetric form on a plane depends on."""
+    (a, b), (c, d) = (u[..., 0], u[..., 1]), (v[..., 0], v[..., 1])
+    return a * c, a * d + b * c, b * d
+
+
 def with_diagonal(off_diagonal: Array, diagonal: Array) -> Array:
     return np.where(np.eye(diagonal.shape[-1], dtype=bool), diagonal[..., None], off_diagonal)
 

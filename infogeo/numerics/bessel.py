@@ -107,6 +107,34 @@ def ratio_slope(kappa: float) -> float:
     return slope / s / s
 
 
+@elementwise
+def log_slope_rate(kappa: float) -> float:
+    """Give the derivative of log A′."""
+    s, z, t = _variables(kappa)
+    _, slope, bend, twist = horner(_P, (t, t, t, t))
+    share, (_, rise, _, variance) = kappa / s, _slopes(kappa)
+    third = -1 - 60 * (s * z) ** 3 * z * fma(20 * z, fma(5 * z, twist, bend), slope)
+    return (
+        (third * share * share / s + 27 * rise * _log_rise_rate(kappa) / s / s) * share / variance
+    )
+
+
+@inlined
+def _log_rise_rate(kappa: float) -> float:
+    """Give the derivative of log(A/κ) in log s."""
+    s, z, t = _variables(kappa)
+    _, slope, bend = horner(_P, (t, t, t))
+    bending = 0.5 + 20 * (s * z) ** 2 * z * fma(10 * z, bend, slope)
+    return bending / s / _slopes(kappa)[1] - 1
+
+
+@elementwise
+def log_ratio_rate(kappa: float) -> float:
+    """Give the derivative of log(A/κ)."""
+    s = _variables(kappa)[0]
+    return _log_rise_rate(kappa) * (kappa / s) / s
+
+
 @inlined
 def bregman(a: float, b: float) -> tuple[float, float]:
     """Give log I₀(b) − log I₀(a) − A(a)(b − a) ≥ 0, and A(a).

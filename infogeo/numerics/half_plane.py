@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import elementwise, inlined
+from infogeo.numerics.compiled import elementwise, inlined, kernel
 from infogeo.numerics.logs import log_ratio
 
 _ROOT2 = math.sqrt(2)
@@ -28,25 +28,33 @@ def distance(shift: float, y0: float, y1: float, rise: float) -> float:
     return 2 * _ROOT2 * log_ratio(base + excess, base, excess) if excess < np.inf else np.nan
 
 
-def geodesic(x0: Array, y0: Array, x1: Array, y1: Array, t: Array) -> tuple[Array, Array]:
-    """Give the point at time t, which may lie outside [0, 1]."""
-    # Start from the nearer end: an error in the direction grows exponentially along the way.
-    swap = t > 0.5
-    x, shift = np.where(swap, x1, x0), np.where(swap, x0 - x1, x1 - x0)
-    y, other = np.where(swap, y1, y0), np.where(swap, y0, y1)
-    arc = np.where(swap, 1 - t, t) * distance(shift, y, other, other - y) / _ROOT2
+@kernel("(),(),(),()->(d)")
+def _log(shift: Array, y0: Array, y1: Array, rise: Array, out: Array) -> None:
+    for i in range(len(out)):
+        scale = _hypot(shift[i] / _ROOT2, y0[i] + y1[i])
+        sideways = shift[i] / _ROOT2 / scale
+        across = 2 * (y0[i] / scale) * sideways
+        up = sideways * sideways + rise[i] / scale * ((y1[i] + y0[i]) / scale)
+        norm = _hypot(across, up)
+        size = distance(shift[i], y0[i], y1[i], rise[i])
+        out[i, 0], out[i, 1] = (across / norm * size, up / norm * size) if norm else (0.0, 0.0)
 
-    # The sine and cosine of half the angle from straight up; the smaller comes from the product.
-    scale = np.hypot(shift / _ROOT2, y + other)
-    across = shift / _ROOT2 / scale
-    up = across * across + (other - y) / scale * ((other + y) / scale)
-    across = 2 * (y / scale) * across
-    norm = np.hypot(across, up)
-    up, across = np.where(norm > 0, up / norm, 1), np.where(norm > 0, across / norm, 0)
-    larger = np.sqrt((1 + abs(up)) / 2)
-    smaller = abs(across) / (2 * larger)
-    sine, cosine = np.where(up > 0, smaller, larger), np.where(up > 0, larger, smaller)
 
-    growth = np.exp(arc / 2)
-    height = np.where(arc == 0, y, y / ((sine * growth) ** 2 + (cosine / growth) ** 2))
-    return x + _ROOT2 * height * (across * np.sinh(arc)), height
+def log(shift: Array, y0: Array, y1: Array, rise: Array) -> Array:
+    """Give the orthonormal components, across and up, of the velocity that `distance` measures."""
+    return _log(shift, y0, y1, rise, d=2)
+
+
+@kernel("(),(d)->(),()")
+def exp(y: Array, u: Array, shift: Array, height: Array) -> None:
+    """Give the move in x, and the new y."""
+    for i in range(len(y)):
+        size = _hypot(u[i, 0], u[i, 1])
+        across, up = (u[i, 0] / size, u[i, 1] / size) if size else (0.0, 1.0)
+        # The sine and cosine of half the angle from straight up; the smaller from their product.
+        larger = math.sqrt((1 + abs(up)) / 2)
+        smaller = abs(across) / (2 * larger)
+        sine, cosine = (smaller, larger) if up > 0 else (larger, smaller)
+        growth = math.exp(size / (2 * _ROOT2))
+        height[i] = y[i] / ((sine * growth) ** 2 + (cosine / growth) ** 2)
+        shift[i] = _ROOT2 * height[i] * (across * math.sinh(size / _ROOT2))

@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from infogeo.numerics import Array, loggamma
-from infogeo.numerics.compiled import elementwise, fill, fill_any_size, inlined, kernel
+from infogeo.numerics.compiled import elementwise, fill_any_size, inlined, kernel
 from infogeo.numerics.floats import argmax, two_sum
-from infogeo.numerics.loggamma import curvature, curvature_drop, curvature_rate, slope_rise
+from infogeo.numerics.loggamma import curvature, curvature_drop, slope_rise
 from infogeo.numerics.logs import log_ratio, scaled_deviance
 
 
@@ -37,7 +37,7 @@ def inverse_trigamma(x: float) -> float:
 
 
 @inlined
-def _surplus(alpha: Array) -> float:
+def surplus_of(alpha: Array) -> float:
     top = argmax(alpha)
     largest, rest = alpha[top], _rest(alpha, top)
     total = largest + rest
@@ -57,7 +57,7 @@ def _surplus(alpha: Array) -> float:
 def surplus(alpha: Array, out: Array) -> None:
     """Give f(A) − Σ f(αᵢ) > 0, where f = 1/trigamma. Then (∇²ψ)⁻¹ = diag f + f·fᵀ/surplus."""
     for i in range(len(out)):
-        out[i] = _surplus(alpha[i])
+        out[i] = surplus_of(alpha[i])
 
 
 @inlined
@@ -144,7 +144,7 @@ def _newton_step(alpha: Array, eta: Array, slack: float, step: Array) -> float:
     for j in range(len(alpha)):
         step[j] = (step[j] + shift) * inverse_trigamma(alpha[j])
         common += step[j]
-    common /= _surplus(alpha)
+    common /= surplus_of(alpha)
     largest = 0.0
     for j in range(len(alpha)):
         step[j] = (step[j] + common * inverse_trigamma(alpha[j])) / alpha[j]
@@ -173,49 +173,3 @@ def shapes_from_eta(etas: Array, slacks: Array, out: Array) -> None:
                 break
         if not size <= 1e-9:
             alpha[:] = np.nan
-
-
-@kernel("(k),(k)->(),(k),(k)")
-def kinetic(x: Array, v: Array, energy: Array, force: Array, momentum: Array) -> None:
-    """Give T = δᵀ∇²ψ δ / 2 at α = exp x along δ = α·v, with its gradients in x and in v.
-
-    With c = `curvature` and w = Σαv/A, 2T = Σ α(v − w)² + Σ c(α)v² − c(A)w².
-    """
-    rows, k = x.shape
-    shapes, stiffness, rate = (
-        np.empty((rows, k + 1)),
-        np.empty((rows, k + 1)),
-        np.empty((rows, k + 1)),
-    )
-    for i in range(rows):
-        total = 0.0
-        for j in range(k):
-            shapes[i, j] = math.exp(x[i, j])
-            total += shapes[i, j]
-        shapes[i, k] = total
-    fill(stiffness, curvature, (shapes,))
-    fill(rate, curvature_rate, (shapes,))
-    for i in range(rows):
-        top = argmax(x[i])
-        inverse_total, rest, lag = 1 / shapes[i, k], 0.0, 0.0
-        for j in range(k):
-            rest += 0.0 if j == top else shapes[i, j] * inverse_total
-            lag += shapes[i, j] * inverse_total * (v[i, j] - v[i, top])
-        w, c = v[i, top] + lag, stiffness[i, k]
-        drop = (
-            stiffness[i, top] - c
-            if rest > 1e-5
-            else (rate[i, top] + rate[i, k]) / 2 * -rest / (1 - rest / 2)
-        )
-        twice = drop * v[i, top] * v[i, top] - c * lag * (v[i, top] + w)
-        for j in range(k):
-            alpha, speed, share = shapes[i, j], v[i, j], shapes[i, j] * inverse_total
-            slip = (speed - v[i, top]) - lag
-            twice += alpha * slip * slip + (0.0 if j == top else stiffness[i, j] * speed * speed)
-            if j == top:
-                momentum[i, j] = alpha * slip + drop * speed + c * (rest * w - lag)
-            else:
-                momentum[i, j] = alpha * slip + stiffness[i, j] * speed - c * share * w
-            bending = rate[i, j] * speed * speed - rate[i, k] * share * w * w
-            force[i, j] = (alpha * slip * slip + bending) / 2 - c * share * w * slip
-        energy[i] = twice / 2

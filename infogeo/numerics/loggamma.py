@@ -41,6 +41,8 @@ _Q = (
 # Integrating it gives R′ = −z²·P′(z) and R = P(z).
 _P_SLOPE = tuple(np.divide(_Q, range(len(_Q) + 1, 1, -1)))
 _P = tuple(np.polyint(_P_SLOPE))
+# And R‴ = −z⁴·K(z).
+_K = tuple(np.multiply(_Q, range(len(_Q) + 2, 2, -1)))
 _CONSTANT = math.log(2 * math.pi) / 2 - 1
 
 
@@ -102,6 +104,20 @@ def curvature_drop(x: float, step: float) -> float:
     remainder = step * w * z * ((xz * xz + xz * xw + xw * xw) * value + xz * xz * z * slope)
     pole = step * v * u + step / y * (1 + x / y) * v
     return pole + step * v * (x * u) * (x * u + x * v) / 2 + remainder
+
+
+@inlined
+def skewness_rise(x: float, step: float) -> float:
+    """Give x³·(h‴(x + step) − h‴(x)), for step ≥ 0. Every variable is scaled by x."""
+    y = x + step
+    z, w = x / (x + _OFFSET), x / (y + _OFFSET)
+    q, u, v = x / y, x / (x + 1), x / (y + 1)
+    value, slope = horner(_K, (w / x, z / x))
+    remainder = (
+        ((z + w) * (z * z + w * w) * value + z**4 * slope / x) / (y + _OFFSET) / (x + _OFFSET)
+    )
+    pole = (2 * (1 + q + q * q) - u * (1 + q + u)) / y
+    return step * (pole + u * (u * u + (v - q) * (u + v) - q * q) / (y + 1) + remainder)
 
 
 @inlined

@@ -1,74 +1,29 @@
-"""The energy of a piecewise polynomial path, and Newton's step towards its minimum.
-
-A path is an array (elements, MODES, d), with the widths in time of its elements. On each, the first
-and last modes are the positions of its ends, and those between are integrals of Legendre
-polynomials. So the Hessian is block tridiagonal, and the cost is linear in the number of elements.
-"""
+"""The energy of a piecewise polynomial path, and Newton's step towards its minimum."""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from infogeo.numerics import Array
 from infogeo.numerics.compiled import fma, inlined, kernel
+from infogeo.numerics.elements import MODES, NODES, SLOPES, VALUES, WEIGHTS
 
 # Takes positions and velocities (..., d); gives T = vᵀF(x)v/2, ∂T/∂x and ∂T/∂v.
 Kinetic: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
 
-MODES = 8
-NODES = 9
 # The step by which second derivatives are differenced. They steer Newton, but not where it ends.
 _NUDGE = 1e-7
 # Pairs (trust, ridge), tried in turn until the Hessian is positive definite. Trust scales the terms
 # that need not be positive: where the metric is exponential in x, ½ gives Gauss–Newton. The ridge
 # charges that share of the energy for a unit move, which keeps a far-off path from swinging.
 _DAMPINGS = ((1.0, 0.0), (0.49, 0.1), (0.0, 1.0))
-
-
-def _mode_series() -> Array:
-    """Give each mode's Legendre coefficients in 2u − 1, one mode to a column."""
-    series = np.zeros((MODES, MODES))
-    series[:2, 0], series[:2, -1] = (0.5, -0.5), (0.5, 0.5)
-    for k in range(1, MODES - 1):
-        series[[k - 1, k + 1], k] = np.array([-1, 1]) / (4 * k + 2)
-    return series
-
-
-_SERIES = _mode_series()
-
-
-def basis(u: Array) -> Array:
-    """Evaluate the modes at times u in [0, 1], along a new last axis."""
-    return (legendre.legvander(2 * u - 1, MODES - 1) @ _SERIES).reshape(*u.shape, MODES)
-
-
-_roots, _weights = legendre.leggauss(NODES)
-_WEIGHTS = _weights / 2
-_VALUES = basis((_roots + 1) / 2)
-_SLOPES = legendre.legvander(_roots, MODES - 2) @ legendre.legder(_SERIES, scl=2)
 # For each node, the weighted products of two modes: of slopes, mixed both ways, and of values.
 _PRODUCTS = (
-    np.einsum("n,sna,tnb->nstab", _WEIGHTS, *[np.stack([_SLOPES, _VALUES])] * 2)
+    np.einsum("n,sna,tnb->nstab", WEIGHTS, *[np.stack([SLOPES, VALUES])] * 2)
     .reshape(NODES, 4, -1)
     .copy()
 )
-_HALVES = np.stack(
-    [np.linalg.pinv(_VALUES) @ basis((_roots + 1) / 4 + start) for start in (0, 0.5)]
-)
-
-
-def bisect(paths: Array, widths: Array, chosen: Array) -> tuple[Array, Array]:
-    """Give the same paths with the chosen elements cut in two; equally many in every path."""
-    halves = _HALVES @ paths[:, :, None]
-    # Rounding must neither open gaps nor move the ends.
-    halves[:, :, 0, 0], halves[:, :, 1, -1] = paths[:, :, 0], paths[:, :, -1]
-    halves[:, :, 1, 0] = halves[:, :, 0, -1]
-    halves[~chosen, 0] = paths[~chosen]
-    kept = np.stack([np.ones_like(chosen), chosen], axis=-1)
-    widths = np.repeat(widths / (1 + chosen), 1 + chosen.ravel()).reshape(len(paths), -1)
-    return halves[kept].reshape(*widths.shape, *paths.shape[2:]), widths
 
 
 def newton_step(
@@ -92,8 +47,8 @@ def _probes(origins: Array, elements: Array, x: Array, v: Array) -> None:
             for i in range(d):
                 offset = speed = 0.0
                 for mode in range(MODES):
-                    offset = fma(_VALUES[node, mode], elements[e, mode, i], offset)
-                    speed = fma(_SLOPES[node, mode], elements[e, mode, i], speed)
+                    offset = fma(VALUES[node, mode], elements[e, mode, i], offset)
+                    speed = fma(SLOPES[node, mode], elements[e, mode, i], speed)
                 for probe in range(2 * d + 1):
                     x[e, node, probe, i] = origins[e, i] + offset
                     v[e, node, probe, i] = speed if probe <= d else 0.0
@@ -136,10 +91,8 @@ def _assemble(
         for a in range(MODES):
             slope = 0.0
             for node in range(NODES):
-                pull = (
-                    _SLOPES[node, a] * momentum[node, 0, i] + _VALUES[node, a] * force[node, 0, i]
-                )
-                slope += _WEIGHTS[node] * pull
+                pull = SLOPES[node, a] * momentum[node, 0, i] + VALUES[node, a] * force[node, 0, i]
+                slope += WEIGHTS[node] * pull
             system[a * d + i, MODES * d] = -slope * pace
 
 
@@ -223,14 +176,14 @@ def _step(
         for e in range(elements):
             rough = 0.0
             for node in range(NODES):
-                energy += _WEIGHTS[node] * kinetic[p, e, node, 0] / widths[p, e]
+                energy += WEIGHTS[node] * kinetic[p, e, node, 0] / widths[p, e]
                 for mode in range(MODES - 3, MODES - 1):
                     square = 0.0
                     for i in range(d):
                         for j in range(d):
                             metric = momentum[p, e, node, 1 + d + j, i]
                             square += paths[p, e, mode, i] * metric * paths[p, e, mode, j]
-                    rough += _WEIGHTS[node] * _SLOPES[node, mode] * _SLOPES[node, mode] * square / 2
+                    rough += WEIGHTS[node] * SLOPES[node, mode] * SLOPES[node, mode] * square / 2
             roughness[p, e] = rough / widths[p, e]
         for trust, ridge in _DAMPINGS:
             fall = _factorise(

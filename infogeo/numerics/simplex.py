@@ -146,6 +146,15 @@ def squared_chord(
     _terms(_root_gap, (p, p_error, p_logits), (q, q_error, q_logits), out)
 
 
+@kernel("(k),(),(m),(k),(),(n)->(k)")
+def differences(
+    p: Array, p_error: Array, p_logits: Array, q: Array, q_error: Array, q_logits: Array, out: Array
+) -> None:
+    """Give q − p."""
+    first, second = (p, p_error, p_logits), (q, q_error, q_logits)
+    out[:] = _terms(_root_gap, first, second, np.empty(len(out)))[1]
+
+
 @inlined
 def _deviances_from_mean(p: float, q: float, difference: float) -> float:
     p, q, half = _LIFT * p, _LIFT * q, _LIFT / 2 * difference

@@ -16,7 +16,7 @@ from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.numerics import Array
 
 # Okabe and Ito's colours, and a line style each so that the curves differ in grey too.
-_STYLES = {
+_STYLES: dict[str | float, tuple[str, str, str]] = {
     "e": ("e-geodesic, straight in θ", "#D55E00", "--"),
     "m": ("m-geodesic, straight in η", "#0072B2", "-."),
     "fisher": ("Fisher–Rao geodesic, shortest", "#009E73", "-"),
@@ -141,7 +141,8 @@ def densities(curve: Geodesic, *, ax: Axes | None = None) -> Axes:
         top = min(heights.max(), 3 * points.pdf(samples[[1000, 2000, 3000]]).min(axis=0).max())
     ax.set(xlabel="x", ylabel="probability" if support.integer else "density", ylim=(0, 1.08 * top))
     ax.ticklabel_format(scilimits=(-3, 5))
-    ax.set_title(_STYLES[curve.kind][0], color=_STYLES[curve.kind][1], fontsize="medium")
+    title, colour, _ = _STYLES.get(curve.kind, (f"geodesic of α = {curve.kind}", "black", "-"))
+    ax.set_title(title, color=colour, fontsize="medium")
     ax.legend(loc="best", fontsize="small")
     return ax
 
@@ -169,13 +170,13 @@ def compare_geodesics(
     curves = _curves(p, q)
     _scalar_support(p.model)
     figure, axes = plt.subplot_mosaic(
-        [["manifold", kind] for kind in _STYLES], figsize=(11, 6.5), layout="constrained"
+        [["manifold", str(kind)] for kind in _STYLES], figsize=(11, 6.5), layout="constrained"
     )
     _draw_curves(curves, axes["manifold"], None, labels)
     title = f"{type(p.model).__name__} manifold: Fisher–Rao distance {distance(p, q):.4g}"
     axes["manifold"].set_title(title, fontsize="medium")
 
-    panels = [densities(curve, ax=axes[curve.kind]) for curve in curves]
+    panels = [densities(curve, ax=axes[str(curve.kind)]) for curve in curves]
     limits = np.array([(*ax.get_xlim(), ax.get_ylim()[1]) for ax in panels])
     for ax in panels:
         ax.set(

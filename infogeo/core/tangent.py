@@ -1,0 +1,207 @@
+"""Tangent vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo.core import inputs
+from infogeo.core.domains import REAL
+from infogeo.core.labels import EVENT, AxisLabels, as_named
+from infogeo.core.point import Point, check_point, defined
+from infogeo.numerics import Array, Shape, linear
+
+# Two base points count as one if their KL is under this: they are a billionth of an sd apart.
+_SAME_POINT = 1e-18
+
+
+class Tangent:
+    """A velocity through a point of a model, or an array of them.
+
+    Tangents are immutable, and index like points. Those at one point add and subtract, and all
+    can be scaled by numbers, which broadcast against the batch.
+
+    Parameters
+    ----------
+    point : Point
+    components : array_like, shape (..., dim)
+        The rates of change of the coordinates. Labelled values are matched to ``model.names``.
+    chart : {"params", "theta", "eta", "orthonormal"}
+        The last is a frame in which the Fisher metric is the identity. It varies smoothly with
+        the point.
+
+    Attributes
+    ----------
+    point : Point
+        The base point, with the batch shape of the tangent.
+
+    Examples
+    --------
+    >>> v = ig.Tangent(ig.Normal()(mean=3, sd=2), [1, 0])
+    >>> (2 * v).coords("eta")
+    array([ 2., 12.])
+    >>> print(ig.norm(v))
+    0.5
+    """
+
+    __slots__ = ("_vector", "point")
+    __array_ufunc__ = None  # so that an array times a tangent comes here
+    point: Point
+    _vector: Array
+
+    def __new__(cls, point: Point, components: ArrayLike, chart: str = "params") -> Tangent:
+        """Convert to the orthonormal components that a tangent stores."""
+        values, labels = as_components(point, components, "components", chart)
+        with np.errstate(all="ignore"):
+            return tangent_at(point, finite(frame_of(point, chart)(values), "the tangent"), labels)
+
+    @property
+    def batch_shape(self) -> Shape:
+        """Empty for a single vector."""
+        return self.point.batch_shape
+
+    def coords(self, chart: str = "params") -> Array:
+        """Give the components in a chart, shape (*batch, dim).
+
+        Examples
+        --------
+        >>> ig.Tangent(ig.Poisson()(rate=4), [2]).coords("theta")
+        array([0.5])
+        """
+        with np.errstate(all="ignore"):
+            values = frame_of(self.point, chart).inverse(self._vector) + 0.0
+        # A vector that a solver gave up on stays NaN.
+        defined(np.where(np.isnan(self._vector).any(axis=-1, keepdims=True), 0, values), chart)
+        return values
+
+    def __add__(self, other: Tangent) -> Tangent:
+        if not isinstance(other, Tangent):
+            return NotImplemented
+        return tangent_at(self.point, self._vector + beside(self, other))
+
+    def __sub__(self, other: Tangent) -> Tangent:
+        return self + -other if isinstance(other, Tangent) else NotImplemented
+
+    def __neg__(self) -> Tangent:
+        return tangent_at(self.point, -self._vector)
+
+    def __mul__(self, factor: ArrayLike) -> Tangent:
+        values, labels = self._numbers(factor, "the factor")
+        return tangent_at(self.point, self._vector * values[..., None], labels)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: ArrayLike) -> Tangent:
+        values, labels = self._numbers(divisor, "the divisor")
+        inputs.require(values != 0, values, "the divisor", "other than 0")
+        return tangent_at(self.point, self._vector / values[..., None], labels)
+
+    def _numbers(self, value: ArrayLike, name: str) -> tuple[Array, AxisLabels]:
+        labels = dict(self.point._labels)
+        values = REAL.checked(REAL.convert(value, name, labels), name)
+        inputs.common_shape({name: values.shape, "the tangent": self.batch_shape})
+        return values, labels
+
+    def __getitem__(self, index: Any) -> Tangent:
+        index = index if isinstance(index, tuple) else (index,)
+        return tangent_at(self.point[index], self._vector[(*index, slice(None))])
+
+    def __len__(self) -> int:
+        return len(self.point)
+
+    def __iter__(self) -> Iterator[Tangent]:
+        return (self[i] for i in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("tangents are immutable")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tangent_at, (self.point, self._vector)
+
+    def __repr__(self) -> str:
+        with np.errstate(all="ignore"):
+            values = frame_of(self.point, "params").inverse(self._vector) + 0.0
+        text = np.array2string(
+            values, separator=", ", threshold=36, prefix=" " * 8, formatter={"all": "{:.9g}".format}
+        )
+        line = f"Tangent({self.point}, {text})"
+        return (
+            line
+            if len(line) <= 100 and "\n" not in line
+            else f"Tangent({self.point},\n{'':8}{text})"
+        )
+
+
+def tangent_at(point: Point, vector: Array, labels: AxisLabels | None = None) -> Tangent:
+    """Wrap orthonormal components, which must be nobody else's."""
+    shape = np.broadcast_shapes(point.batch_shape, vector.shape[:-1])
+    if shape != point.batch_shape or labels:
+        point = Point(point.model, point._state, shape, labels or point._labels)
+    tangent = object.__new__(Tangent)
+    object.__setattr__(tangent, "point", point)
+    object.__setattr__(tangent, "_vector", np.broadcast_to(vector, shape + vector.shape[-1:]))
+    return tangent
+
+
+def frame_of(point: Point, chart: str) -> linear.Linear:
+    inputs.check_choice(chart, "chart", (*point.model.charts, "orthonormal"))
+    if chart == "orthonormal":
+        return linear.diagonal(1.0)
+    return point.model._manifold.frame_in(point._state, chart)
+
+
+def as_components(
+    point: Point, value: ArrayLike, name: str, chart: str
+) -> tuple[Array, AxisLabels]:
+    """Convert to an array (..., dim) that broadcasts against the point, and merge their labels."""
+    check_point(point, "the base point")
+    model, labels = point.model, dict(point._labels)
+    values = np.array(as_named(value, name, model._names_in(chart), labels), ndmin=1)
+    if values.shape[-1] != model.dim:
+        raise ValueError(f"{name} must have shape (..., {model.dim}), not {values.shape}")
+    inputs.common_shape({name: values.shape[:-1], "the point": point.batch_shape})
+    return REAL.checked(values, name), labels
+
+
+def finite(vector: Array, name: str) -> Array:
+    """Pass on vectors unless one has no finite length."""
+    defined(np.where(np.isfinite(vector).all(axis=-1), 0, np.nan), name)
+    return vector
+
+
+def check_tangent(value: Any, name: str) -> None:
+    if not isinstance(value, Tangent):
+        raise TypeError(
+            f"{name} must be a tangent, such as ig.Tangent(p, [1, 0]) or ig.log_map(p, q), "
+            f"not {type(value).__name__}"
+        )
+
+
+def beside(u: Tangent, v: Tangent) -> Array:
+    """Check that two tangents are at the same points, and give the components of the second."""
+    check_tangent(u, "u")
+    check_tangent(v, "v")
+    p, q, model = u.point, v.point, u.point.model
+    if p is q:
+        return v._vector
+    model._check_member(q, "the second tangent's point")
+    shape = inputs.common_shape({"one tangent": p.batch_shape, "the other": q.batch_shape})
+    if q._ordered_by(dict(p._labels), "the second tangent") is not q:
+        axis = "entries" if EVENT in q._labels else "points"
+        raise ValueError(f"the two tangents have their {axis} labelled in different orders")
+    with np.errstate(all="ignore"):
+        apart = np.broadcast_to(model._kl(p._state, q._state) > _SAME_POINT, shape)
+    if apart.any():
+        where = inputs.first_index(apart)
+        first, second = (Point(model, end._state, shape)[where] for end in (p, q))
+        raise ValueError(
+            f"the tangents are at different points, {first} and {second}"
+            f"{f' (entry {where})' if where else ''}; ig.transport moves one to the other's"
+        )
+    return v._vector

@@ -1,0 +1,151 @@
+"""The geometry of n categorical trials: the positive part of a sphere, through 2√(n·probs)."""
+
+import math
+
+import numpy as np
+
+from infogeo.core.connections import Connection, Explicit, Flat
+from infogeo.core.manifold import Charted
+from infogeo.core.model import Model
+from infogeo.core.point import State
+from infogeo.families.probabilities import from_logits, from_probs, log_probs, operands
+from infogeo.numerics import Array, linear, simplex
+from infogeo.numerics.arrays import joined, softmax
+from infogeo.numerics.linear import Linear
+from infogeo.numerics.logs import log_ratio
+
+_ROUNDING = 1e-15
+
+
+class _GreatCircles(Explicit):
+    """The Fisher connection. A geodesic leaves the model where a root changes sign."""
+
+    def _angle(self, p: State, q: State) -> Array:
+        return 2 * np.arcsin(np.sqrt(simplex.squared_chord(*operands(p, q))) / 2)
+
+    def distance(self, p: State, q: State) -> Array:
+        return 2 * self.manifold.root_n * self._angle(p, q)
+
+    def log(self, p: State, q: State) -> Array:
+        roots, angle = np.sqrt(p[0]), self._angle(p, q)[..., None]
+        gaps = _ratio(simplex.differences(*operands(p, q)), roots + np.sqrt(q[0]))
+        heading = gaps + 2 * np.sin(angle / 2) ** 2 * roots
+        return _flattened(roots, 2 * self.manifold.root_n * heading / _sinc(angle))
+
+    def exp(self, p: State, u: Array) -> State:
+        roots, u = np.sqrt(p[0]), u / (2 * self.manifold.root_n)
+        angle, heading = linear.length(u)[..., None], _lifted(roots, u)
+        heading = np.where((roots == 0) & (abs(heading) < _ROUNDING * angle), 0, heading)
+        return _from_roots(np.cos(angle) * roots + _sinc(angle) * heading, angle)
+
+    def between(self, p: State, q: State, t: Array) -> State:
+        """Add the ends, which keeps the digits of the smallest probabilities."""
+        angle, t = self._angle(p, q)[..., None], t[..., None]
+        first, second = (s * _sinc(s * angle) * np.sqrt(end[0]) for s, end in ((1 - t, p), (t, q)))
+        return _from_roots(first + second, abs(t) * angle)
+
+    def transport(self, p: State, q: State, w: Array) -> Array:
+        start, end = np.sqrt(p[0]), np.sqrt(q[0])
+        w = _lifted(start, w)
+        tilt = np.vecdot(end, w) / (1 + np.vecdot(end, start))
+        return _flattened(end, w - tilt[..., None] * (start + end))
+
+
+class _Mixtures(Flat):
+    """The m-connection, on all k probabilities: η has lost the last if that is small."""
+
+    def _from_change(self, p: State, change: Array) -> Array:
+        roots = np.sqrt(p[0])
+        return _flattened(roots, self.manifold.root_n * _ratio(change, roots))
+
+    def _change(self, p: State, u: Array) -> Array:
+        roots = np.sqrt(p[0])
+        return roots * _lifted(roots, u) / self.manifold.root_n
+
+    def log(self, p: State, q: State) -> Array:
+        return self._from_change(p, simplex.differences(*operands(p, q)))
+
+    def exp(self, p: State, u: Array) -> State:
+        probs = p[0] + self._change(p, u)
+        return from_probs(np.where(probs > -_ROUNDING * p[0], np.maximum(probs, 0), np.nan))
+
+    def transport(self, p: State, q: State, w: Array) -> Array:
+        return self._from_change(q, self._change(p, w))
+
+
+class Sphere(Charted):
+    """The working chart is θ. Frames are carried along great circles from the last corner."""
+
+    levi_civita = _GreatCircles
+
+    def __init__(self, model: Model, n: int) -> None:
+        super().__init__(model)
+        self.root_n, self.constant_curvature = math.sqrt(n), 1 / (4 * n)
+
+    def connection(self, alpha: float) -> Connection:
+        return _Mixtures(self, alpha) if alpha == -1 else super().connection(alpha)
+
+    def origin(self, p: State) -> Array:
+        return self.model._theta(p)
+
+    def chord(self, p: State, q: State) -> Array:
+        growth = log_ratio(q[0], p[0], simplex.differences(*operands(p, q)))
+        is_faint = np.minimum(p[0], q[0]) < simplex.UNDERFLOW
+        growth = np.where(is_faint, log_probs(q) - log_probs(p), growth)
+        return growth[..., :-1] - growth[..., -1:]
+
+    def displace(self, p: State, offset: Array) -> State:
+        return from_logits(log_probs(p) + joined(offset, np.zeros(1)))
+
+    def frame(self, x: Array) -> Linear:
+        return self._frame(_probs(x))
+
+    def _frame(self, probs: Array) -> Linear:
+        roots = np.sqrt(probs)
+        scales = self.root_n * roots[..., :-1]
+        scaling = linear.symmetric(lambda v: v * scales, lambda u: _ratio(u, scales))
+        return linear.stretch(roots[..., :-1], roots[..., -1]) @ scaling
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        head = _probs(x)[..., :-1]
+        mean_u, mean_v = np.vecdot(head, u)[..., None], np.vecdot(head, v)[..., None]
+        return np.zeros(()), (u - mean_u) * v - mean_v * u
+
+    def from_params(self, p: State) -> Linear:
+        return self.frame_in(p, "theta").inverse @ self.frame_in(p, "params")
+
+    def frame_in(self, p: State, chart: str) -> Linear:
+        """Work from the probabilities, since θ is infinite on the boundary."""
+        frame = self._frame(p[0])
+        if chart == "theta":
+            return frame
+        return frame.inverse.T @ linear.diagonal(self.root_n**2 if chart == "params" else 1.0)
+
+
+def _probs(theta: Array) -> Array:
+    return softmax(joined(theta, np.zeros(1)))[0]
+
+
+def _sinc(angle: Array) -> Array:
+    return np.sinc(angle / np.pi)
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    """Divide, so that a probability of zero that does not move is no obstacle."""
+    return np.where(top == 0, 0, top / bottom)
+
+
+def _lifted(roots: Array, u: Array) -> Array:
+    """Give a tangent in the k dimensions around the sphere."""
+    head = roots[..., :-1]
+    return joined(linear.stretch(head, roots[..., -1])(u), -np.vecdot(head, u)[..., None])
+
+
+def _flattened(roots: Array, lifted: Array) -> Array:
+    return lifted[..., :-1] - lifted[..., -1:] * roots[..., :-1] / (1 + roots[..., -1:])
+
+
+def _from_roots(roots: Array, angle: Array) -> State:
+    has_crossed = (roots < -_ROUNDING * angle) | (angle > 2)
+    probs = np.where(has_crossed, np.nan, roots**2)
+    return from_probs(probs / probs.sum(axis=-1, keepdims=True))
