@@ -7,7 +7,6 @@ is not valid.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -44,6 +43,25 @@ class Connection(ABC):
     def distance(self, p: State, q: State) -> Array:
         """Give the length of the geodesic. Only the Fisher connection is asked for it."""
         return linear.length(self.log(p, q))
+
+    # The e- and m-connections of an exponential family are flat in a chart, where a long vector
+    # has digits that its orthonormal components lose. A row of NaN in that chart is not known.
+
+    @property
+    def chart(self) -> str | None:
+        chart = {1.0: "theta", -1.0: "eta"}.get(self.alpha)
+        return chart if chart in self.model.charts else None
+
+    def difference(self, p: State, q: State) -> Array:
+        """Give `log` in the chart, in those rows where subtraction has all its digits."""
+        start, end = self.model._coords(p, self.chart), self.model._coords(q, self.chart)
+        frame, step = self.manifold.frame_in(p, self.chart), end - start
+        is_sharp = _blur(frame, abs(start) + abs(end)) <= _BLUR * linear.length(frame(step))
+        return np.where(is_sharp[..., None], step, np.nan)
+
+    def exp_along(self, p: State, u: Array, step: Array) -> State:
+        """Give `exp`, with u in the chart as well."""
+        return self.exp(p, u)
 
 
 class Solved(Connection):
@@ -125,10 +143,6 @@ class Flat(Explicit):
     general route; and since no path matters to a flat connection, along the working chart's chord.
     """
 
-    @property
-    def chart(self) -> str:
-        return "theta" if self.alpha == 1 else "eta"
-
     def between(self, p: State, q: State, t: Array) -> State:
         model = self.model
         batch = np.broadcast_shapes(model._batch_shape(p), model._batch_shape(q))
@@ -139,43 +153,36 @@ class Flat(Explicit):
         return (model._e_geodesic if self.alpha == 1 else model._m_geodesic)(p, q, t)
 
     def log(self, p: State, q: State) -> Array:
-        start, end = self.model._coords(p, self.chart), self.model._coords(q, self.chart)
-        frame = self.manifold.frame_in(p, self.chart)
-        u = frame(end - start)
-        is_blurred = ~(_blur(frame, abs(start) + abs(end)) <= _BLUR * linear.length(u))
-        return self._mended(u, is_blurred, lambda p, q, u: self._along_chord(q, p, 0 * u, 1), p, q)
+        u = self.manifold.frame_in(p, self.chart)(self.difference(p, q))
+        if (blurred := np.isnan(u).any(axis=-1)).any():
+            p, q = (self.model._take(end, blurred.shape, blurred) for end in (p, q))
+            u[blurred] = self._along_chord(q, p, np.zeros(self.model.dim), drift=1)
+        return u
 
     def transport(self, p: State, q: State, w: Array) -> Array:
-        v = self.manifold.frame_in(p, self.chart).inverse(w)
-        frame = self.manifold.frame_in(q, self.chart)
-        moved = frame(v)
-        is_blurred = ~(
-            _blur(frame, np.broadcast_to(v, moved.shape)) <= _BLUR * linear.length(moved)
-        )
-        moved = np.where(is_blurred[..., None], w, moved)
-        return self._mended(moved, is_blurred, self._along_chord, p, q)
+        frame = self.manifold.frame_in(p, self.chart)
+        v = frame.inverse(w)
+        moved = self.manifold.frame_in(q, self.chart)(v)
+        blurred = np.broadcast_to(_blur(frame, v) > _BLUR * linear.length(w), moved.shape[:-1])
+        if blurred.any():
+            p, q = (self.model._take(end, blurred.shape, blurred) for end in (p, q))
+            moved[blurred] = self._along_chord(p, q, np.broadcast_to(w, moved.shape)[blurred])
+        return moved
 
     def exp(self, p: State, u: Array) -> State:
-        model, start = self.model, self.model._coords(p, self.chart)
-        step = self.manifold.frame_in(p, self.chart).inverse(u)
-        q = model._from_coords(start + step, self.chart)
-        inside = model._choose(np.asarray(model._is_valid(q)), q, p)
-        blur = _blur(self.manifold.frame_in(inside, self.chart), abs(start) + abs(step))
-        if (is_blurred := ~(blur <= _BLUR)).any():
-            u = np.broadcast_to(u, step.shape)[is_blurred]
-            exact = Solved.exp(self, model._take(p, blur.shape, is_blurred), u)
-            q = tuple(map(np.array, Point(model, q, blur.shape)._state))
-            for whole, part in zip(q, exact, strict=True):
-                whole[is_blurred] = part
-        return q
+        return self.exp_along(p, u, np.full(self.model.dim, np.nan))
 
-    def _mended(
-        self, w: Array, rows: Array, route: Callable[[State, State, Array], Array], *ends: State
-    ) -> Array:
-        if rows.any():
-            p, q = (self.model._take(end, rows.shape, rows) for end in ends)
-            w[rows] = route(p, q, np.nan_to_num(w[rows]))
-        return w
+    def exp_along(self, p: State, u: Array, step: Array) -> State:
+        model, frame = self.model, self.manifold.frame_in(p, self.chart)
+        start, step = model._coords(p, self.chart), np.where(np.isnan(step), frame.inverse(u), step)
+        q = model._from_coords(start + step, self.chart)
+        blurred = np.broadcast_to(_blur(frame, start) > _BLUR, step.shape[:-1])
+        if blurred.any():
+            p, u = model._take(p, blurred.shape, blurred), np.broadcast_to(u, step.shape)[blurred]
+            q = tuple(map(np.array, Point(model, q, blurred.shape)._state))
+            for whole, part in zip(q, Solved.exp(self, p, u), strict=True):
+                whole[blurred] = part
+        return q
 
     def _along_chord(self, p: State, q: State, w: Array, drift: float = 0.0) -> Array:
         """Transport w. With a drift of 1 it points at p throughout, if it starts as zero."""

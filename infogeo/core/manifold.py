@@ -134,8 +134,8 @@ class Charted(Manifold):
         return exponential + (1 - alpha) / 2 * skew
 
     def connection(self, alpha: float) -> Connection:
-        is_flat = abs(alpha) == 1 and "theta" in self.model.charts
-        return (Flat if is_flat else Solved if alpha else self.levi_civita)(self, alpha)
+        connection = (Solved if alpha else self.levi_civita)(self, alpha)
+        return Flat(self, alpha) if connection.chart else connection
 
     def frame_in(self, p: State, chart: str) -> Linear:
         frame = self.frame(self.origin(p))

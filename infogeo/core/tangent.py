@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -47,16 +47,19 @@ class Tangent:
     0.5
     """
 
-    __slots__ = ("_vector", "point")
+    # The orthonormal components, and as a point does, the digits of any chart that it came in.
+    __slots__ = ("_given", "_vector", "point")
     __array_ufunc__ = None  # so that an array times a tangent comes here
     point: Point
     _vector: Array
+    _given: dict[str, Array]
 
     def __new__(cls, point: Point, components: ArrayLike, chart: str = "params") -> Tangent:
         """Convert to the orthonormal components that a tangent stores."""
         values, labels = as_components(point, components, "components", chart)
         with np.errstate(all="ignore"):
-            return tangent_at(point, finite(frame_of(point, chart)(values), "the tangent"), labels)
+            vector = finite(frame_of(point, chart)(values), "the tangent")
+        return tangent_at(point, vector, labels, {chart: values})
 
     @property
     def batch_shape(self) -> Shape:
@@ -71,33 +74,46 @@ class Tangent:
         >>> ig.Tangent(ig.Poisson()(rate=4), [2]).coords("theta")
         array([0.5])
         """
-        with np.errstate(all="ignore"):
-            values = frame_of(self.point, chart).inverse(self._vector) + 0.0
+        values = self._coords(chart)
         # A vector that a solver gave up on stays NaN.
         defined(np.where(np.isnan(self._vector).any(axis=-1, keepdims=True), 0, values), chart)
         return values
 
+    def _coords(self, chart: str) -> Array:
+        with np.errstate(all="ignore"):
+            values = frame_of(self.point, chart).inverse(self._vector)
+        given = self._given.get(chart, values)
+        return np.where(np.isnan(given), values, given) + 0.0
+
+    def _mapped(
+        self, change: Callable[[Array], Array], point: Point, labels: AxisLabels | None = None
+    ) -> Tangent:
+        given = {chart: change(values) for chart, values in self._given.items()}
+        return tangent_at(point, change(self._vector), labels, given)
+
     def __add__(self, other: Tangent) -> Tangent:
         if not isinstance(other, Tangent):
             return NotImplemented
-        return tangent_at(self.point, self._vector + beside(self, other))
+        vector, charts = self._vector + beside(self, other), self._given.keys() & other._given
+        given = {chart: self._given[chart] + other._given[chart] for chart in charts}
+        return tangent_at(self.point, vector, None, given)
 
     def __sub__(self, other: Tangent) -> Tangent:
         return self + -other if isinstance(other, Tangent) else NotImplemented
 
     def __neg__(self) -> Tangent:
-        return tangent_at(self.point, -self._vector)
+        return self._mapped(np.negative, self.point)
 
     def __mul__(self, factor: ArrayLike) -> Tangent:
         values, labels = self._numbers(factor, "the factor")
-        return tangent_at(self.point, self._vector * values[..., None], labels)
+        return self._mapped(lambda v: v * values[..., None], self.point, labels)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: ArrayLike) -> Tangent:
         values, labels = self._numbers(divisor, "the divisor")
         inputs.require(values != 0, values, "the divisor", "other than 0")
-        return tangent_at(self.point, self._vector / values[..., None], labels)
+        return self._mapped(lambda v: v / values[..., None], self.point, labels)
 
     def _numbers(self, value: ArrayLike, name: str) -> tuple[Array, AxisLabels]:
         labels = dict(self.point._labels)
@@ -107,7 +123,7 @@ class Tangent:
 
     def __getitem__(self, index: Any) -> Tangent:
         index = index if isinstance(index, tuple) else (index,)
-        return tangent_at(self.point[index], self._vector[(*index, slice(None))])
+        return self._mapped(lambda v: v[(*index, slice(None))], self.point[index])
 
     def __len__(self) -> int:
         return len(self.point)
@@ -122,11 +138,10 @@ class Tangent:
         raise AttributeError("tangents are immutable")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tangent_at, (self.point, self._vector)
+        return tangent_at, (self.point, self._vector, None, self._given)
 
     def __repr__(self) -> str:
-        with np.errstate(all="ignore"):
-            values = frame_of(self.point, "params").inverse(self._vector) + 0.0
+        values = self._coords("params")
         text = np.array2string(
             values, separator=", ", threshold=36, prefix=" " * 8, formatter={"all": "{:.9g}".format}
         )
@@ -138,14 +153,21 @@ class Tangent:
         )
 
 
-def tangent_at(point: Point, vector: Array, labels: AxisLabels | None = None) -> Tangent:
-    """Wrap orthonormal components, which must be nobody else's."""
+def tangent_at(
+    point: Point,
+    vector: Array,
+    labels: AxisLabels | None = None,
+    given: dict[str, Array] | None = None,
+) -> Tangent:
+    """Wrap orthonormal components, and any in charts. The arrays must be nobody else's."""
     shape = np.broadcast_shapes(point.batch_shape, vector.shape[:-1])
     if shape != point.batch_shape or labels:
         point = Point(point.model, point._state, shape, labels or point._labels)
+    vector = np.broadcast_to(vector, shape + vector.shape[-1:])
+    given = {chart: np.broadcast_to(v, vector.shape) for chart, v in (given or {}).items()}
     tangent = object.__new__(Tangent)
-    object.__setattr__(tangent, "point", point)
-    object.__setattr__(tangent, "_vector", np.broadcast_to(vector, shape + vector.shape[-1:]))
+    for name, value in zip(Tangent.__slots__, (given, vector, point), strict=True):
+        object.__setattr__(tangent, name, value)
     return tangent
 
 

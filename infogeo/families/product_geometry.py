@@ -1,6 +1,6 @@
 """The geometry of a product: each factor moves as it would alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -49,11 +49,8 @@ class ProductManifold(Manifold):
 
 class _Factorwise(Connection):
     def _each(self, method: str, states: tuple[State, ...], *vectors: Array) -> list[Any]:
-        calls: Iterator[tuple[Callable[..., Any], list[Any]]] = (
-            (getattr(m.connection(self.alpha), method), parts)
-            for m, *parts in self.manifold.each(states, *vectors)
-        )
-        return [call(*parts) for call, parts in calls]
+        factors = self.manifold.each(states, *vectors)
+        return [getattr(m.connection(self.alpha), method)(*parts) for m, *parts in factors]
 
     def distance(self, p: State, q: State) -> Array:
         return _hypot(self._each("distance", (p, q)))
@@ -66,6 +63,9 @@ class _Factorwise(Connection):
 
     def exp(self, p: State, u: Array) -> State:
         return tuple(chain(*self._each("exp", (p,), u)))
+
+    def exp_along(self, p: State, u: Array, step: Array) -> State:
+        return tuple(chain(*self._each("exp_along", (p,), u, step)))
 
     def transport(self, p: State, q: State, w: Array) -> Array:
         return joined(*self._each("transport", (p, q), w))

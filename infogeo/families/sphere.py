@@ -65,7 +65,7 @@ class _Mixtures(Flat):
     def log(self, p: State, q: State) -> Array:
         return self._from_change(p, simplex.differences(*operands(p, q)))
 
-    def exp(self, p: State, u: Array) -> State:
+    def exp_along(self, p: State, u: Array, step: Array) -> State:
         probs = p[0] + self._change(p, u)
         return from_probs(np.where(probs > -_ROUNDING * p[0], np.maximum(probs, 0), np.nan))
 

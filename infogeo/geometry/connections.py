@@ -6,7 +6,7 @@ import numpy as np
 
 from infogeo.core import inputs
 from infogeo.core.point import Point, paired
-from infogeo.core.tangent import Tangent, check_tangent, finite, tangent_at
+from infogeo.core.tangent import Tangent, check_tangent, finite, frame_of, tangent_at
 from infogeo.geometry.kinds import as_alpha, check_solved, refuse_exit
 from infogeo.numerics import Array
 
@@ -41,9 +41,11 @@ def log_map(
     q, _ = paired(p, q)
     alpha = as_alpha(kind)
     inputs.check_choice(on_failure, "on_failure", ("raise", "nan"))
+    connection = p.model._manifold.connection(alpha)
     with np.errstate(all="ignore"):
-        vector = p.model._manifold.connection(alpha).log(p._state, q._state)
-    return tangent_at(p, _solved(vector, p, q, alpha, on_failure), q._labels | p._labels)
+        vector, chart = connection.log(p._state, q._state), connection.chart
+        given = {chart: connection.difference(p._state, q._state)} if chart else {}
+    return tangent_at(p, _solved(vector, p, q, alpha, on_failure), q._labels | p._labels, given)
 
 
 def exp_map(v: Tangent, kind: str | float = "fisher") -> Point:
@@ -69,7 +71,11 @@ def exp_map(v: Tangent, kind: str | float = "fisher") -> Point:
     p, alpha, model = v.point, as_alpha(kind), v.point.model
     connection = model._manifold.connection(alpha)
     with np.errstate(all="ignore"):
-        state = connection.exp(p._state, finite(v._vector, "v"))
+        finite(v._vector, "v")
+        if connection.chart in v._given:
+            state = connection.exp_along(p._state, v._vector, v._given[connection.chart])
+        else:
+            state = connection.exp(p._state, v._vector)
         valid = np.broadcast_to(model._is_valid(state), p.batch_shape)
         if not valid.all():
             where = inputs.first_index(~valid)
@@ -110,9 +116,14 @@ def transport(
     p, alpha = v.point, as_alpha(kind)
     q, _ = paired(p, q)
     inputs.check_choice(on_failure, "on_failure", ("raise", "nan"))
+    connection = p.model._manifold.connection(alpha)
+    given = {chart: values for chart, values in v._given.items() if chart == connection.chart}
     with np.errstate(all="ignore"):
-        vector = p.model._manifold.connection(alpha).transport(p._state, q._state, v._vector)
-    return tangent_at(q, _solved(vector, p, q, alpha, on_failure), q._labels | p._labels)
+        vector = connection.transport(p._state, q._state, v._vector)
+        for chart, values in given.items():
+            exact = frame_of(q, chart)(values)
+            vector = np.where(np.isnan(exact), vector, exact)
+    return tangent_at(q, _solved(vector, p, q, alpha, on_failure), q._labels | p._labels, given)
 
 
 def _solved(vector: Array, p: Point, q: Point, alpha: float, on_failure: str) -> Array:

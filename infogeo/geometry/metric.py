@@ -61,7 +61,7 @@ def norm(v: Tangent) -> Array:
     3.0
     """
     check_tangent(v, "v")
-    return linear.length(v._vector)
+    return linear.length(v._vector)[()]
 
 
 def natural_gradient(p: Point, gradient: ArrayLike, chart: str = "params") -> Tangent:

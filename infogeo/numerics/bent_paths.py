@@ -11,7 +11,17 @@ from typing import TypeAlias
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.elements import MODES, SLOPES, TIMES, VALUES, WEIGHTS, at_nodes
+from infogeo.numerics.compiled import inlined, kernel
+from infogeo.numerics.elements import (
+    MODES,
+    NODES,
+    SLOPES,
+    TIMES,
+    VALUES,
+    WEIGHTS,
+    at_nodes,
+    back_substitute,
+)
 from infogeo.numerics.linear import Linear, basis_vectors, length
 from infogeo.numerics.paths import Group, refine
 
@@ -35,9 +45,6 @@ _MAX_STAGES, _MAX_STEPS = 60, 8
 _NUDGE = 1e-6
 
 _FIT = np.linalg.pinv(VALUES[:, 1:-1])
-_STIFFNESS = SLOPES.T * WEIGHTS @ SLOPES
-# For the slope of the acceleration in x and in v, at each node: its weight between two modes.
-_COUPLING = np.einsum("n,na,snb->snab", WEIGHTS, VALUES, np.stack([VALUES, SLOPES]))
 
 
 def solve(steady: Steady, frame: Frame, guess: Guess, origins: Array, chords: Array) -> list[Group]:
@@ -85,7 +92,7 @@ def _sizes(frame: Linear, vectors: Array) -> Array:
 
     Neither would do alone: the metric overlooks a coordinate that is about to run off.
     """
-    return np.stack([length(frame(vectors)).max(axis=-1), abs(vectors).max(axis=(-2, -1))])
+    return np.stack([length(frame(vectors)), length(vectors)]).max(axis=-1)
 
 
 def _highest_modes(frame: Frame, origins: Array, paths: Array) -> Array:
@@ -108,7 +115,7 @@ def _newton(
         here, share = frame(x), shares[active, None, None]
         speeds = _sizes(here, v)
         accelerations, growth, slopes = _linearised(steady, here, x, v, speeds.max(axis=0), share)
-        step = _step(v, accelerations, slopes, widths[active])
+        step = _step(v, accelerations, slopes, widths[active], m=MODES)
         paths[active] += step
         size = _share(_sizes(here, VALUES @ step).max(axis=-1), speeds.sum(axis=-1))
         highest = _sizes(here, SLOPES[:, -3:-1] @ paths[active, :, -3:-1])
@@ -130,46 +137,62 @@ def _linearised(
     d = x.shape[-1]
     # Nudges follow the metric, which may be far narrower across some line than along it.
     moves = frame.inverse(basis_vectors(d, 3))
-    scales = _NUDGE / np.maximum(
-        1, abs(moves).max(axis=-1, keepdims=True) / (1 + length(x)[..., None])
-    )
+    scales = _NUDGE / np.maximum(1, length(moves) / (1 + length(x)))
+    scales = scales[..., None]
     moves, speeds = moves * scales, np.where(speeds > 0, speeds, 1)[..., None, None]
     accelerations, growth = steady(x, np.concatenate([v[None], v + moves * speeds]), share)
     changes = np.stack([steady(x + moves, v, share)[0], accelerations[1:]]) - accelerations[0]
     changes[1] /= speeds
-    slopes = frame.T(np.swapaxes(changes / scales, 1, -1))
-    return accelerations[0], growth[0], slopes
+    slopes = frame.T(np.swapaxes(changes / scales, 1, -1)).reshape(2 * d, *x.shape)
+    return accelerations[0], growth[0], np.moveaxis(slopes, 0, -2)
 
 
-def _step(v: Array, accelerations: Array, slopes: Array, widths: Array) -> Array:
+@inlined
+def _assemble(v: Array, accelerations: Array, slopes: Array, width: float, system: Array) -> None:
+    """Fill one element's equations, with the right-hand side as a last column."""
+    d = v.shape[1]
+    for a in range(MODES):
+        for i in range(d):
+            row = system[a * d + i]
+            row[:] = 0.0
+            for node in range(NODES):
+                weight = WEIGHTS[node] / width
+                value, slope = weight * VALUES[node, a], weight * SLOPES[node, a]
+                row[-1] -= slope * v[node, i] + value * accelerations[node, i]
+                for b in range(MODES):
+                    row[b * d + i] += slope * SLOPES[node, b]
+                    by_x, by_v = value * VALUES[node, b], value * SLOPES[node, b]
+                    for j in range(d):
+                        row[b * d + j] += by_x * slopes[node, i, j] + by_v * slopes[node, d + i, j]
+
+
+@inlined
+def _eliminate(system: Array, first: int, last: int) -> None:
+    """Eliminate unknowns by Gauss. The rows from `last` on are not complete, so none is a pivot."""
+    for k in range(first, last):
+        pivot = k
+        for i in range(k + 1, last):
+            pivot = i if abs(system[i, k]) > abs(system[pivot, k]) else pivot
+        for j in range(k, system.shape[1] if pivot != k else 0):
+            system[k, j], system[pivot, j] = system[pivot, j], system[k, j]
+        for i in range(k + 1, len(system)):
+            factor = system[i, k] / system[k, k]
+            for j in range(np.uintp(k), np.uintp(system.shape[1])):
+                system[i, j] -= factor * system[k, j]
+
+
+@kernel("(e,n,d),(e,n,d),(e,n,r,d),(e)->(e,m,d)")
+def _step(v: Array, accelerations: Array, slopes: Array, widths: Array, steps: Array) -> None:
     """Solve the linearised weak form, ∫ v·φ′ + acceleration·φ = 0 for every mode φ."""
-    from scipy.linalg import solve_banded
-
     count, elements, _, d = v.shape
-    size, stride = MODES * d, (MODES - 1) * d
-    residuals = SLOPES.T * WEIGHTS @ v + VALUES.T * WEIGHTS @ accelerations
-    residuals = residuals.reshape(count, elements, size) / widths[..., None]
-    blocks = np.tensordot(slopes, _COUPLING, ((0, 4), (0, 1))).transpose(1, 2, 4, 0, 5, 3)
-    blocks = blocks.reshape(count, elements, size, size) + np.kron(_STIFFNESS, np.eye(d))
-    blocks /= widths[..., None, None]
-    # All paths are solved as one banded system, so one that is lost must not spoil the rest.
-    lost = ~np.isfinite(blocks.sum(axis=(1, 2, 3)) + residuals.sum(axis=(1, 2)))
-    blocks[lost], residuals[lost] = np.eye(size), 0
-    # Neighbours add their equations for the end that they share. A path's own ends stay put.
-    blocks[:, 1:, :d, :d] += blocks[:, :-1, -d:, -d:]
-    blocks[:, :-1, -d:, -d:] = blocks[:, 1:, :d, :d]
-    residuals[:, 1:, :d] += residuals[:, :-1, -d:]
-    residuals[:, :-1, -d:] = residuals[:, 1:, :d]
-    for element, end in ((0, np.s_[:d]), (-1, np.s_[-d:])):
-        blocks[:, element, :, end] = residuals[:, element, end] = 0
-        blocks[:, element, end] = np.eye(size)[end]
-
-    unknowns = elements * stride + d
-    places = np.add.outer(unknowns * np.arange(count), stride * np.arange(elements))
-    places = places[..., None] + np.arange(size)
-    band, right = np.zeros((2 * size - 1, count * unknowns)), np.zeros(count * unknowns)
-    band[size - 1 + np.subtract.outer(*[np.arange(size)] * 2), places[..., None, :]] = blocks
-    right[places] = -residuals
-    step = solve_banded((size - 1, size - 1), band, right, check_finite=False)[places]
-    step[lost] = np.nan
-    return step.reshape(count, elements, MODES, d)
+    size, inner = MODES * d, (MODES - 1) * d
+    systems = np.empty((elements, size, size + 1))
+    for p in range(count):
+        for e in range(elements):
+            _assemble(v[p, e], accelerations[p, e], slopes[p, e], widths[p, e], systems[e])
+            for i in range(d if e else 0):
+                systems[e, i, size] += systems[e - 1, inner + i, size]
+                for j in range(d):
+                    systems[e, i, j] += systems[e - 1, inner + i, inner + j]
+            _eliminate(systems[e], 0 if e else d, inner)
+        back_substitute(systems, steps[p].reshape(elements, size), d)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from infogeo.numerics import Array
+from infogeo.numerics.compiled import inlined
 
 MODES = 8
 NODES = 9
@@ -59,3 +60,17 @@ def bisect(paths: Array, widths: Array, chosen: Array) -> tuple[Array, Array]:
     kept = np.stack([np.ones_like(chosen), chosen], axis=-1)
     widths = np.repeat(widths / (1 + chosen), 1 + chosen.ravel()).reshape(len(paths), -1)
     return halves[kept].reshape(*widths.shape, *paths.shape[2:]), widths
+
+
+@inlined
+def back_substitute(systems: Array, step: Array, d: int) -> None:
+    """Fill the step, (elements, MODES·d), from triangular equations. The path's ends stay put."""
+    size, inner = MODES * d, (MODES - 1) * d
+    for e in range(len(systems) - 1, -1, -1):
+        for i in range(d):
+            step[e, inner + i] = step[e + 1, i] if e + 1 < len(systems) else 0.0
+        for k in range(inner - 1, -1, -1):
+            value = systems[e, k, size]
+            for j in range(size - 1, k, -1):
+                value -= systems[e, k, j] * step[e, j]
+            step[e, k] = value / systems[e, k, k] if e or k >= d else 0.0

@@ -1,5 +1,6 @@
 """Invertible linear maps, held as what they do to vectors, since a matrix may be far too large."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -73,9 +74,18 @@ def blockwise(maps: Sequence[Linear], runs: Sequence[slice]) -> Linear:
     return Linear(*map(action, Linear.__slots__))
 
 
-def length(v: Array) -> Array:
+@kernel("(k)->()")
+def length(v: Array, out: Array) -> None:
     """Give the Euclidean length of vectors, whose squares need not be floats."""
-    return np.hypot.reduce(v, axis=-1, initial=0.0)
+    for i in range(len(out)):
+        squares = 0.0
+        for j in range(v.shape[1]):
+            squares += v[i, j] * v[i, j]
+        out[i] = math.sqrt(squares)
+        if squares < 1e-280 or squares > 1e280:
+            out[i] = 0.0
+            for j in range(v.shape[1]):
+                out[i] = math.hypot(out[i], v[i, j])
 
 
 def basis_vectors(dim: int, ndim: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from infogeo.numerics import Array
 from infogeo.numerics.compiled import fma, inlined, kernel
-from infogeo.numerics.elements import MODES, NODES, SLOPES, VALUES, WEIGHTS
+from infogeo.numerics.elements import MODES, NODES, SLOPES, VALUES, WEIGHTS, back_substitute
 
 # Takes positions and velocities (..., d); gives T = vᵀF(x)v/2, ∂T/∂x and ∂T/∂v.
 Kinetic: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -142,20 +142,6 @@ def _factorise(
     return fall
 
 
-@inlined
-def _back_substitute(systems: Array, step: Array, d: int) -> None:
-    """Fill the step, (elements, MODES·d). The two ends of the path stay put."""
-    size, inner = MODES * d, (MODES - 1) * d
-    for e in range(len(systems) - 1, -1, -1):
-        for i in range(d):
-            step[e, inner + i] = step[e + 1, i] if e + 1 < len(systems) else 0.0
-        for k in range(inner - 1, -1, -1):
-            value = systems[e, k, size]
-            for j in range(size - 1, k, -1):
-                value -= systems[e, k, j] * step[e, j]
-            step[e, k] = value / systems[e, k, k] if e or k >= d else 0.0
-
-
 @kernel("(e,m,d),(e),(e,n,r),(e,n,r,d),(e,n,r,d)->(e,m,d),(),(),(e)")
 def _step(
     paths: Array,
@@ -191,6 +177,6 @@ def _step(
             )
             if fall >= 0:
                 break
-        _back_substitute(systems, steps[p].reshape(elements, MODES * d), d)
+        back_substitute(systems, steps[p].reshape(elements, MODES * d), d)
         energies[p] = energy if fall >= 0 else np.nan
         falls[p] = fall if ridge == 0 else np.inf
