@@ -11,7 +11,14 @@ from infogeo.core.inputs import as_count
 from infogeo.core.model import Model
 from infogeo.core.point import State
 from infogeo.families.normal import LOG_ROOT_2PI
-from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances
+from infogeo.numerics import (
+    Array,
+    Shape,
+    cholesky,
+    complex_orders,
+    covariance_distance,
+    covariances,
+)
 from infogeo.numerics.arrays import blend, outer
 
 
@@ -164,7 +171,7 @@ class CenteredNormal(ExponentialModel):
         return cov, (frame * gain[..., None, :]) @ axes.mT
 
     def _distance(self, p: State, q: State) -> Array:
-        return np.linalg.norm(covariances.principal_axes(p[1:], q[1:])[1], axis=-1) / np.sqrt(2)
+        return covariance_distance.distance(p[1:], q[1:])
 
     def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
         p, q, t = from_nearer_end(self, p, q, t)

@@ -36,7 +36,8 @@ def _sum_shear(p: Doubles, q: Doubles, exact: bool, work: Doubles) -> float:
 
 
 @inlined
-def _shear(p: Doubles, q: Doubles, exact: bool, work: Doubles) -> float:
+def solve_step(p: Doubles, q: Doubles, exact: bool, work: Doubles) -> float:
+    """Put L_q⁻¹(L_p − L_q), transposed, in `work`. Give its sum of squares off the diagonal."""
     # Two calls, so that each is compiled without a branch in its loops.
     return _sum_shear(p, q, True, work) if exact else _sum_shear(p, q, False, work)
 
@@ -76,7 +77,7 @@ def kl(
     for n in range(rows):
         p, q = (lower_p[n], error_p[n]), (lower_q[n], error_q[n])
         exact = condition[n] > WELL_CONDITIONED
-        out[n] = (_shift(mean_p[n], mean_q[n], q, exact, work) + _shear(p, q, exact, work)) / 2
+        out[n] = (_shift(mean_p[n], mean_q[n], q, exact, work) + solve_step(p, q, exact, work)) / 2
         _note_pivots(pivots, n, p, q)
     _add_pivot_terms(out, pivots)
 
@@ -89,7 +90,7 @@ def shear(
     work = np.empty(lower_p.shape[1:]), np.empty(lower_p.shape[1:])
     for n in range(len(out)):
         p, q = (lower_p[n], error_p[n]), (lower_q[n], error_q[n])
-        out[n] = _shear(p, q, condition[n] > WELL_CONDITIONED, work)
+        out[n] = solve_step(p, q, condition[n] > WELL_CONDITIONED, work)
 
 
 @kernel("(d),(d,d),(d,d),(d,d),(),(d),(d,d),(d,d),(d,d),(),()->()")
@@ -123,7 +124,7 @@ def bhattacharyya(
         condition = condition_p[n] if t < 0 else condition_q[n] if t > 1 else condition
         for side in range(2):
             end = (m if t > 1 else q) if side else (m if t < 0 else p)
-            kls[2 * n + side] = _shear(end, middle, condition > WELL_CONDITIONED, work) / 2
+            kls[2 * n + side] = solve_step(end, middle, condition > WELL_CONDITIONED, work) / 2
             _note_pivots(pivots, 2 * n + side, end, middle)
     _add_pivot_terms(kls, pivots)
     for n in range(rows):
