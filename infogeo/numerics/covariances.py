@@ -158,6 +158,25 @@ def stretched(cov: Array, frame: Array, logs: Array) -> Array:
 
     The change is added to cov, unless that would cancel.
     """
-    keeps = logs.min(axis=-1)[..., None, None] > -1
-    factors = np.where(keeps, np.expm1(logs)[..., None, :], np.exp(logs)[..., None, :])
-    return np.where(keeps, cov, 0) + (frame * factors) @ frame.mT
+    keeps = logs.min(axis=-1, keepdims=True) > -1
+    factors = np.where(keeps, np.expm1(logs), np.exp(logs))
+    return np.where(keeps[..., None], cov, 0) + along(frame, factors)
+
+
+def rotation(root: Array) -> Array:
+    """Give the orthogonal O in root = L·O, where L is the Cholesky factor of root·rootᵀ."""
+    # Householder reflections keep the short columns of a root only if the long ones come first.
+    order = np.argsort(-abs(root).max(axis=-2), axis=-1)[..., None, :]
+    turn, upper = np.linalg.qr(np.take_along_axis(root, order, -1).mT)
+    turn = turn.mT * np.copysign(1, np.diagonal(upper, axis1=-2, axis2=-1))[..., None]
+    return np.take_along_axis(turn, np.argsort(order, axis=-1), -1)
+
+
+def carried_axes(axes: Array, logs: Array) -> Array:
+    """Give principal axes as the covariance `stretched` along them has them, in its own frame."""
+    return rotation(axes * np.exp(logs / 2)[..., None, :])
+
+
+def along(axes: Array, values: Array) -> Array:
+    """Give the symmetric matrix with these eigenvectors and eigenvalues."""
+    return (axes * values[..., None, :]) @ axes.mT
