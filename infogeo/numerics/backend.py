@@ -21,9 +21,11 @@ _SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
 _FINGERPRINT = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
-def register(name: Callable[..., Any], formula: Callable[..., Any]) -> None:
-    """Make a call to `name` in compiled code an inlined call to `formula`."""
-    overload(name, strict=False, jit_options={**_OPTIONS, "forceinline": True})(lambda *_: formula)
+def register(name: Callable[..., Any], formula: Callable[..., Any], inline: bool = True) -> None:
+    """Make a call to `name` in compiled code a call to `formula`."""
+    overload(name, strict=False, jit_options={**_OPTIONS, "forceinline": inline})(
+        lambda *_: formula
+    )
 
 
 def jit(function: Callable[..., Any], source: Callable[..., Any]) -> Any:

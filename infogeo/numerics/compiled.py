@@ -26,7 +26,7 @@ _CONSTANTS: list[Any] = ["ndim", None, np.dtype(float), "C"]
 _NDIM, _NONE, _FLOAT, _C = map(repeat, _CONSTANTS)
 
 # Pairs of a name that compiled code may call and the formula behind it, not yet shown to Numba.
-_unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
+_unregistered: list[tuple[Any, ...]] = []
 _registering = threading.Lock()
 
 
@@ -71,6 +71,12 @@ def horner(coefficients: tuple[float, ...], nodes: tuple[float, ...]) -> tuple[f
 def inlined(formula: Formula) -> Formula:
     """Let compiled code call `formula`."""
     _unregistered.append((formula, formula))
+    return formula
+
+
+def subroutine(formula: Formula) -> Formula:
+    """Do `inlined` for a long formula, by a plain call: that compiles sooner."""
+    _unregistered.append((formula, formula, False))
     return formula
 
 
