@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from infogeo.numerics import Array, loggamma
-from infogeo.numerics.compiled import elementwise
+from infogeo.numerics.compiled import elementwise, kernel
 from infogeo.numerics.logs import deviance, log_gap, log_ratio
 
 
@@ -34,8 +34,20 @@ def spread(x: Array, d: int) -> Array:
 
 def stiffness(x: Array, d: int) -> Array:
     """Give h″ = Σ (trigamma(a − c) − 1/a) > 0."""
-    y, a, c = _arguments(x, d)
-    return ((loggamma.curvature(y) / y + c / a) / y).sum(axis=-1)
+    return curvature(x, np.arange(d) / 2)[0] / x / x
+
+
+@kernel("(),(d)->(),()")
+def curvature(x: Array, offsets: Array, out: Array, slope: Array) -> None:
+    """Give x²·h″ and its derivative in log x, where the offsets are 0, ½, ..., (d − 1)/2."""
+    for n in range(len(x)):
+        a, out[n], slope[n] = x[n] + offsets[n, -1], 0.0, 0.0
+        for above in offsets[n]:
+            y, c = x[n] + above, offsets[n, -1] - above
+            share, term = x[n] / y, loggamma.curvature(y) + c * (y / a)
+            rate = share * loggamma.curvature_rate(y) + c * (c / a) * (x[n] / a)
+            out[n] += share * share * term
+            slope[n] += share * share * (2 * term * (above / y) + rate)
 
 
 @elementwise
