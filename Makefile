@@ -25,14 +25,15 @@ lint: .venvs/lint/ready
 	.venvs/lint/bin/lint-imports
 
 # ROWS picks rows by a part of their names: make bench ROWS=KL
-bench: .venvs/bench/ready .venvs/efax/ready
+bench: .venvs/bench/ready .venvs/efax/ready .venvs/pybregman/ready
 	.venvs/bench/bin/python -m benchmarks $(ROWS)
 
 clean:
 	rm -rf .venvs build *.egg-info
 
-.venvs/efax/ready: benchmarks/efax-requirements.txt
-	$(PYTHON313) -m venv --clear $(@D)
+.venvs/efax/ready: override PYTHON = $(PYTHON313)
+.venvs/efax/ready .venvs/pybregman/ready: .venvs/%/ready: benchmarks/%-requirements.txt
+	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
