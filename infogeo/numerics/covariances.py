@@ -138,18 +138,29 @@ def step(p: Factor, q: Factor) -> Array:
     return cholesky.solve(p, q[0], p[0]) + cholesky.solve(p, q[1], p[1])
 
 
+def _excess(step: Array) -> Array:
+    """Give (I + step)(I + step)ᵀ − I."""
+    return step + step.mT + step @ step.mT
+
+
+def _is_short(step: Array) -> Array:
+    return np.linalg.norm(step, axis=(-2, -1)) < 0.5
+
+
 def principal_axes(p: Factor, q: Factor) -> tuple[Array, Array]:
     """Give the eigenvectors and log eigenvalues of q's covariance, in the frame of p."""
     steps = step(p, q)
-    near = np.linalg.norm(steps, axis=(-2, -1)) < 0.5
+    near = _is_short(steps)
     axes, logs = np.empty(steps.shape), np.empty(steps.shape[:-1])
-    steps = steps[near]
-    excess, axes[near] = np.linalg.eigh(steps + steps.mT + steps @ steps.mT)
-    logs[near] = np.log1p(excess)
-    # Only large singular values are exact, so the small ones come from the inverse matrix.
-    axes[~near], forth, _ = np.linalg.svd(cholesky.quotient(p, q)[~near])
-    back = np.linalg.svdvals(cholesky.quotient(q, p)[~near])[:, ::-1]
-    logs[~near] = 2 * np.log(np.where(forth / forth[:, :1] >= back / back[:, -1:], forth, 1 / back))
+    if near.any():
+        excess, axes[near] = np.linalg.eigh(_excess(steps[near]))
+        logs[near] = np.log1p(excess)
+    if not near.all():
+        # Only large singular values are exact, so the small ones come from the inverse matrix.
+        axes[~near], forth, _ = np.linalg.svd(cholesky.quotient(p, q)[~near])
+        back = np.linalg.svdvals(cholesky.quotient(q, p)[~near])[:, ::-1]
+        is_large = forth / forth[:, :1] >= back / back[:, -1:]
+        logs[~near] = 2 * np.log(np.where(is_large, forth, 1 / back))
     return axes, logs
 
 
@@ -161,6 +172,22 @@ def stretched(cov: Array, frame: Array, logs: Array) -> Array:
     keeps = logs.min(axis=-1, keepdims=True) > -1
     factors = np.where(keeps, np.expm1(logs), np.exp(logs))
     return np.where(keeps[..., None], cov, 0) + along(frame, factors)
+
+
+def moved(cov: Array, frame: Array, root: Array, step: Array) -> Array:
+    """Give the square of frame·root, where frame is a root of cov and root is I + step, rotated.
+
+    A small change is added to cov, which keeps its digits.
+    """
+    added, root = cov + frame @ _excess(step) @ frame.mT, frame @ root
+    return np.where(_is_short(step)[..., None, None], added, root @ root.mT)
+
+
+def eigen(matrices: Array) -> tuple[Array, Array]:
+    """Do `eigh`, with NaN and no error for a matrix that is not finite."""
+    is_finite = np.isfinite(matrices).all(axis=(-2, -1), keepdims=True)
+    values, axes = np.linalg.eigh(np.where(is_finite, matrices, 0))
+    return np.where(is_finite[..., 0], values, np.nan), axes
 
 
 def rotation(root: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 
 from infogeo.numerics import Array, small_matrices
 from infogeo.numerics.arrays import joined
+from infogeo.numerics.covariances import eigen
 from infogeo.numerics.linear import length
 
 Velocity: TypeAlias = tuple[Array, Array]
@@ -38,10 +39,10 @@ class Ray(NamedTuple):
         return angle, growth, small_matrices.inverse(z / scale) / scale.mT
 
     def point(self, t: Array) -> tuple[Array, Array, Array]:
-        """Give the mean, a root of the covariance, and the covariance less I without cancelling."""
+        """Give the mean, a root of the covariance, and root·W − I without cancellation."""
         angle, growth, root = self._at(t)
         step = -root @ (self.w * np.expm1(-angle) + self.gap * growth)
-        return (root @ (self.drift * growth))[..., 0], root, step + step.mT + step @ step.mT
+        return (root @ (self.drift * growth))[..., 0], root, step
 
     def velocity(self, t: Array) -> tuple[Velocity, Array]:
         """Give the velocity as whitened by a root of the covariance, and that root."""
@@ -54,7 +55,7 @@ class Ray(NamedTuple):
 def ray_along(of_mean: Array, of_cov: Array) -> tuple[Array, Ray]:
     """Give the axes of the covariance's velocity, and the geodesic as seen from them."""
     d = of_mean.shape[-1]
-    rates, axes = np.linalg.eigh(of_cov / 2)
+    rates, axes = eigen(of_cov / 2)
     pull = np.vecmat(of_mean, axes) / _ROOT2
     rows = joined(rates[..., None] * np.eye(d), pull[..., None], np.eye(d))
     rows = small_matrices.orthogonalised(rows, d + 1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from infogeo.numerics import Array
 from infogeo.numerics.cholesky import Doubles
-from infogeo.numerics.compiled import add_freely, fma, inlined, kernel
+from infogeo.numerics.compiled import add_freely, fma, inlined, kernel, subroutine
 from infogeo.numerics.floats import two_sum
 
 _MOST_SWEEPS = 40
@@ -17,7 +17,7 @@ _MOST_SWEEPS = 40
 _MOST_SHRINKAGE = 30.0
 
 
-@inlined
+@subroutine
 def multiply(a: Array, b: Array, out: Array) -> None:
     d = np.uintp(len(out))
     for i in range(d):
@@ -29,7 +29,7 @@ def multiply(a: Array, b: Array, out: Array) -> None:
                 out[i, k] = fma(x, b[j, k], out[i, k])
 
 
-@inlined
+@subroutine
 def invert(matrix: Array, out: Array) -> None:
     """Invert a matrix, and spoil it, by Gauss–Jordan elimination with pivots."""
     d = np.uintp(len(out))
@@ -59,7 +59,7 @@ def _row_dot(rows: Array, i: int, j: int, width: int) -> float:
     return total
 
 
-@inlined
+@subroutine
 def orthogonalise(rows: Array, width: int, squares: Array, tolerance: float) -> None:
     """Rotate pairs of rows until their first `width` entries are orthogonal to a tolerance.
 
@@ -89,7 +89,7 @@ def orthogonalise(rows: Array, width: int, squares: Array, tolerance: float) -> 
             break
 
 
-@inlined
+@subroutine
 def refine(matrix: Doubles, rows: Array, squares: Array, work: Array, floor: float) -> float:
     """Turn the orthogonal V in rows = [V·matrix, V] until the rows of V·matrix are orthogonal.
 
@@ -129,6 +129,7 @@ def inverse(matrices: Array, out: Array) -> None:
 
 @kernel("(d,e),()->(d,e)")
 def orthogonalised(rows: Array, width: Array, out: Array) -> None:
+    """Do `orthogonalise` on a batch, to the last digit."""
     squares = np.empty(rows.shape[1])
     for n in range(len(out)):
         for i in range(rows.shape[1]):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import fma, inlined
+from infogeo.numerics.compiled import fma, subroutine
 from infogeo.numerics.small_matrices import invert, multiply, orthogonalise
 
 # The d × d matrices in `local`. X and Y hold the rows w and S⁻¹v over √cosh ρ, in the basis.
@@ -18,13 +18,13 @@ _X, _Y, _XT, _YT, BASIS, _BASIS_T, _DIRECT, _CROSSED = range(8)
 _DIAGONAL, _IMAGE, _RESIDUAL, _SEARCH, STEP, _WORK = range(8, PARTS)
 
 
-@inlined
+@subroutine
 def _sandwich(local: Array, left: int, middle: int, right: int, out: int) -> None:
     for a, b, product in ((left + 0, middle + 0, _WORK + 0), (_WORK + 0, right + 0, out + 0)):
         multiply(local[a], local[b], local[product])
 
 
-@inlined
+@subroutine
 def _curvatures(rho: Array, cosh: Array, sinh: Array, direct: Array, crossed: Array) -> None:
     """Give Σ ρ² to second order as Σ direct·Δ² + crossed·Δ·Δᵀ, with Δ = WᵀδC·V/√(cosh·coshᵀ)."""
     for k in range(len(rho)):
@@ -43,7 +43,7 @@ def _curvatures(rho: Array, cosh: Array, sinh: Array, direct: Array, crossed: Ar
             crossed[i, j] = crossed[j, i] = (slope * cosh[j] - lower) * cosh[j]
 
 
-@inlined
+@subroutine
 def expand(rows: Array, logs: Array, sizes: Array, basis: Array, local: Array) -> None:
     """Turn the basis, and find the gradient and the pieces of the Hessian in it."""
     d = len(logs)
@@ -88,7 +88,7 @@ def expand(rows: Array, logs: Array, sizes: Array, basis: Array, local: Array) -
             local[_RESIDUAL, i, j], local[_RESIDUAL, j, i] = descent, -descent
 
 
-@inlined
+@subroutine
 def newton_step(local: Array, value: float, negligible: float) -> float:
     """Find Newton's step by conjugate gradients, and give the rate at which it lowers Σ ρ²."""
     d = local.shape[1]
@@ -139,7 +139,7 @@ def newton_step(local: Array, value: float, negligible: float) -> float:
     return fall
 
 
-@inlined
+@subroutine
 def settling_step(local: Array, sizes: Array) -> None:
     """Find the step to the floor of a curved valley: −2∫ Σ(t)·gradient·Σ(t) dt along the path.
 

@@ -20,7 +20,7 @@ import numpy as np
 
 from infogeo.numerics import Array
 from infogeo.numerics.cholesky import Doubles
-from infogeo.numerics.compiled import fma, inlined, kernel
+from infogeo.numerics.compiled import fma, inlined, kernel, subroutine
 from infogeo.numerics.floats import two_sum
 from infogeo.numerics.small_matrices import refine
 from infogeo.numerics.threads import cut
@@ -32,7 +32,7 @@ _PLAIN_TRIALS = 10
 _PATIENCE = 50
 # Bounds on the fall in Σ ρ² that Newton's method still expects, as a share of it: the aim, and
 # what will do once rounding stops progress, before and after patience runs out.
-_AIM, _NOISE, _MOST_NOISE = 1e-22, 1e-13, 1e-10
+_AIM, _NOISE, _MOST_NOISE = 1e-27, 1e-13, 1e-10
 # Rounding may be amplified by this much in the singular values.
 _MOST_SHRINKAGE = 1e7
 
@@ -91,7 +91,7 @@ def _search(logs: Array, shift: Array) -> tuple[Array, Array]:
     return values, rows
 
 
-@inlined
+@subroutine
 def _start(logs: Array, shift: Array, cuts: Array, twist: Doubles) -> None:
     """Give the twist that cancels the large one of the two entries between blocks of μμᵀ/2."""
     for i in range(len(logs)):
@@ -111,7 +111,7 @@ def _store(twist: Doubles, i: int, j: int, high: float, low: float, step: float)
     twist[0][i, j], twist[0][j, i], twist[1][i, j], twist[1][j, i] = high, -high, low, -low
 
 
-@inlined
+@subroutine
 def _lift(logs: Array, shift: Array, twist: Doubles, lifted: Doubles) -> None:
     """Fill Bᵀ in twice the precision: far means leave little of it after cancellation."""
     d = len(logs)
@@ -153,6 +153,8 @@ def _descend(logs: Array, shift: Array, cuts: Array, bar: Array, out: Array, fou
                 value += sizes[0, i] ** 2
             if not (bar[n] and 0 < value < np.inf) or (trial > _PATIENCE and best > bar[n]):
                 out[n] = max(value, best if trial else 0.0) if value < np.inf else np.nan
+                break
+            if trial > _PATIENCE and shrinkage > _MOST_SHRINKAGE:
                 break
             noise = _NOISE if trial <= _PATIENCE else _MOST_NOISE
             is_lower = not settling and value <= best * (1 + noise) - 1e-4 * share * fall
