@@ -20,7 +20,7 @@ _LANES = 32
 _MOST_SPREAD = 2000.0
 _MOST_ITERATIONS = 40
 # Where each lane's variables start in one array: fixed gaps show the compiler that none overlap.
-_SHIFT, _GAMMA, _PIVOT, _SIN2, _COS2, _NEGLIGIBLE = range(0, 6 * _LANES, _LANES)
+_SHIFT, _GAMMA, _PIVOT, _SIN2, _COS2, _VALUE, _LINK, _NEGLIGIBLE = range(0, 8 * _LANES, _LANES)
 
 
 def distance(p: Factor, q: Factor) -> Array:
@@ -90,19 +90,24 @@ def _qr_step(values: Array, links: Array, last: int, state: Array, lanes: int) -
         state[_PIVOT + n], state[_SIN2 + n], state[_COS2 + n] = gamma * gamma, 0.0, 1.0
     for i in range(last):
         for n in range(lanes):
-            link, value, shift = max(links[i + 1, n], 1e-300), values[i + 1, n], state[_SHIFT + n]
+            state[_VALUE + n], state[_LINK + n] = values[i + 1, n], max(links[i + 1, n], 1e-300)
+        # With one array and no branch, this loop vectorises.
+        for n in range(lanes):
+            value, link = state[_VALUE + n], state[_LINK + n]
             pivot, before = state[_PIVOT + n], state[_GAMMA + n]
-            cos2, sin2 = pivot / (pivot + link), link / (pivot + link)
-            gamma = cos2 * (value - shift) - sin2 * before
-            if shift == shift:
-                values[i, n], links[i, n] = (
-                    before + (value - gamma),
-                    state[_SIN2 + n] * (pivot + link),
-                )
-            state[_PIVOT + n] = gamma * gamma / cos2 if cos2 > 0 else state[_COS2 + n] * link
+            share = 1 / (pivot + link)
+            cos2, sin2 = pivot * share, link * share
+            gamma = cos2 * (value - state[_SHIFT + n]) - sin2 * before
+            state[_VALUE + n] = before + (value - gamma)
+            state[_LINK + n] = state[_SIN2 + n] * (pivot + link)
+            pivot, limit = gamma * gamma / cos2, state[_COS2 + n] * link
+            state[_PIVOT + n] = pivot if cos2 > 0 else limit
             state[_GAMMA + n], state[_SIN2 + n], state[_COS2 + n] = gamma, sin2, cos2
+        for n in range(lanes):
+            old, new = (values[i, n], links[i, n]), (state[_VALUE + n], state[_LINK + n])
+            values[i, n], links[i, n] = old if math.isnan(state[_SHIFT + n]) else new
     for n in range(lanes):
-        if state[_SHIFT + n] == state[_SHIFT + n]:
+        if not math.isnan(state[_SHIFT + n]):
             values[last, n] = state[_SHIFT + n] + state[_GAMMA + n]
             links[last, n] = state[_SIN2 + n] * state[_PIVOT + n]
 
@@ -146,7 +151,7 @@ def _distance(
     """Give the distance, or NaN where these eigenvalues would not be exact enough."""
     rows, d = lower_p.shape[:2]
     width, solved = min(rows, _LANES), (np.empty((d, d)), np.empty((d, d)))
-    step, x, state = np.empty((d, d, width)), np.empty((d, d, width)), np.empty(6 * _LANES)
+    step, x, state = np.empty((d, d, width)), np.empty((d, d, width)), np.empty(8 * _LANES)
     values, links, work = np.empty((d, width)), np.empty((d, width)), np.empty((d + 1, width))
     for first in range(0, rows, _LANES):
         lanes = min(_LANES, rows - first)
