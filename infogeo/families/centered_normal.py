@@ -1,5 +1,6 @@
 """Normal vectors with mean zero: the mathematics of a covariance, for every matrix family."""
 
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -10,13 +11,13 @@ from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.inputs import as_count
 from infogeo.core.model import Model
 from infogeo.core.point import State
+from infogeo.families.covariance_geometry import Covariances, from_nearer_end
 from infogeo.families.normal import LOG_ROOT_2PI
 from infogeo.numerics import (
     Array,
     Shape,
     cholesky,
     complex_orders,
-    covariance_distance,
     covariances,
 )
 from infogeo.numerics.arrays import blend, outer
@@ -170,19 +171,9 @@ class CenteredNormal(ExponentialModel):
         cov = covariances.stretched(p[0], frame, -np.log(precision))
         return cov, (frame * gain[..., None, :]) @ axes.mT
 
-    def _distance(self, p: State, q: State) -> Array:
-        return covariance_distance.distance(p[1:], q[1:])
-
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        p, q, t = from_nearer_end(self, p, q, t)
-        axes, logs = covariances.principal_axes(p[1:], q[1:])
-        return self._store(covariances.stretched(p[0], p[1] @ axes, t[..., None] * logs))
-
-
-def from_nearer_end(model: Model, p: State, q: State, t: Array) -> tuple[State, State, Array]:
-    """Reverse a geodesic past its middle: an error in the axes grows along the way."""
-    swap = t > 0.5
-    return model._choose(swap, q, p), model._choose(swap, p, q), np.where(swap, 1 - t, t)
+    @cached_property
+    def _manifold(self) -> Covariances:
+        return Covariances(self)
 
 
 def scatter(x: Array, shares: Array | None) -> Array:

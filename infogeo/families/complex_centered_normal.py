@@ -10,6 +10,7 @@ from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.inputs import as_count
 from infogeo.core.point import State
 from infogeo.families.centered_normal import CenteredNormal, scatter, unless_singular
+from infogeo.families.covariance_geometry import Covariances
 from infogeo.numerics import Array, Shape
 
 
@@ -68,7 +69,7 @@ class ComplexCenteredNormal(ExponentialModel):
         )
 
     def _store(self, *params: Array) -> State:
-        return params[0], *self._real._store(real_form(params[0]) / 2)
+        return params[0], *self._real._store(_real_form(params[0]) / 2)
 
     def _params(self, state: State) -> tuple[Array, ...]:
         return state[:1]
@@ -78,9 +79,8 @@ class ComplexCenteredNormal(ExponentialModel):
 
     def _vector(self, real: Array) -> Array:
         """Give the coordinates of zzᴴ from those of the products of (x, y)."""
-        d, m = self.d, Symmetric(2 * self.d).unflatten(real)
-        products = (m[..., :d, :d] + m[..., d:, d:]) + 1j * (m[..., d:, :d] - m[..., :d, d:])
-        return Hermitian(d).flatten(products)
+        products = 2 * _complex_form(Symmetric(2 * self.d).unflatten(real))
+        return Hermitian(self.d).flatten(products)
 
     def _covector(self, real: Array) -> Array:
         """Restrict a gradient in the covariance of (x, y) to circular covariances."""
@@ -103,7 +103,7 @@ class ComplexCenteredNormal(ExponentialModel):
         return Hermitian(self.d).flatten(state[0])
 
     def _from_theta(self, theta: Array) -> State:
-        form = real_form(Hermitian(self.d).unflatten(theta) * (1 + np.eye(self.d)))
+        form = _real_form(Hermitian(self.d).unflatten(theta) * (1 + np.eye(self.d)))
         return self._from_real(self._real._from_theta(self._real._covector(form)))
 
     def _from_eta(self, eta: Array) -> State:
@@ -119,7 +119,7 @@ class ComplexCenteredNormal(ExponentialModel):
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
         parts = self._real._sample(state[1:], shape, rng)
-        return parts[..., : self.d] + 1j * parts[..., self.d :]
+        return parts[..., ::2] + 1j * parts[..., 1::2]
 
     def _entropy(self, state: State) -> Array:
         return self._real._entropy(state[1:])
@@ -148,12 +148,40 @@ class ComplexCenteredNormal(ExponentialModel):
     def _e_geodesic(self, p: State, q: State, t: Array) -> State:
         return self._from_real(self._real._e_geodesic(p[1:], q[1:], t))
 
-    def _distance(self, p: State, q: State) -> Array:
-        return self._real._distance(p[1:], q[1:])
+    @cached_property
+    def _manifold(self) -> Covariances:
+        return _CircularCovariances(self)
 
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        return self._from_real(self._real._fisher_geodesic(p[1:], q[1:], t))
+
+class _CircularCovariances(Covariances):
+    """No geodesic of the real covariances leaves the circular ones, nor do their factors."""
+
+    parts = 2
+
+    def unpack(self, v: Array) -> Array:
+        return _real_form(Hermitian(self.model.d).unflatten(v))
+
+    def pack(self, matrix: Array) -> Array:
+        return Hermitian(self.model.d).flatten(_complex_form(matrix))
+
+    def store(self, cov: Array) -> State:
+        return self.model._from_eta(self.pack(2 * cov))
+
+
+# Each x lies next to its y, so that the real Cholesky factor is the complex one's real form.
 
 
 def _parts(z: Array) -> Array:
-    return np.concatenate([z.real, z.imag], axis=-1)
+    return np.ascontiguousarray(z, complex).view(float)
+
+
+def _real_form(matrices: Array) -> Array:
+    d = matrices.shape[-1]
+    order = np.arange(2 * d).reshape(2, d).T.ravel()
+    return real_form(matrices)[..., order[:, None], order]
+
+
+def _complex_form(m: Array) -> Array:
+    """Give the complex matrix whose real form is nearest to m."""
+    real = m[..., ::2, ::2] / 2 + m[..., 1::2, 1::2] / 2
+    return real + 1j * (m[..., 1::2, ::2] / 2 - m[..., ::2, 1::2] / 2)

@@ -8,16 +8,13 @@ import numpy as np
 
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import Summary
-from infogeo.core.inputs import as_count, entry, first_index
+from infogeo.core.inputs import as_count
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
-from infogeo.families.centered_normal import (
-    CenteredNormal,
-    from_nearer_end,
-    scatter,
-    unless_singular,
-)
-from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances, half_plane
+from infogeo.families.centered_normal import CenteredNormal, scatter, unless_singular
+from infogeo.families.covariance_geometry import from_nearer_end
+from infogeo.families.normal_geometry import Normals, whitened_shift
+from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances
 from infogeo.numerics.arrays import joined, outer
 from infogeo.numerics.floats import multiply_add
 
@@ -29,8 +26,8 @@ class MultivariateNormal(SpreadModel):
     the upper triangle of −P with its diagonal halved, and ψ = (meanᵀP·mean + log det(2π·cov))/2.
     The ``"params"`` chart is the mean and then the upper triangle of the covariance.
 
-    Fisher–Rao distances and geodesics are given between points that share their mean or their
-    covariance, where they have closed forms.
+    Fisher–Rao distances and geodesics are exact, and are given up to d = 50. Beyond that the two
+    points must share their mean or their covariance.
 
     Parameters
     ----------
@@ -183,44 +180,13 @@ class MultivariateNormal(SpreadModel):
 
     def _jensen_shannon(self, p: State, q: State) -> Array:
         axes, logs = covariances.principal_axes(p[2:], q[2:])
-        return complex_orders.of_normals(logs, np.vecmat(_whitened_shift(p, q), axes))
+        return complex_orders.of_normals(logs, np.vecmat(whitened_shift(p, q), axes))
 
     def _e_geodesic(self, p: State, q: State, t: Array) -> State:
         p, q, t = from_nearer_end(self, p, q, t)
         cov, gain = self._centered._e_path(p[1:], q[1:], t)
-        return self._store(p[0] + np.matvec(gain, _whitened_shift(p, q)), cov)
+        return self._store(p[0] + np.matvec(gain, whitened_shift(p, q)), cov)
 
-    def _distance(self, p: State, q: State) -> Array:
-        separation = self._separation(p, q)
-        if self.d == 1:
-            rise = covariances.step(p[2:], q[2:])[..., 0, 0]
-            return half_plane.distance(separation, 1.0, (q[2] / p[2])[..., 0, 0], rise)
-        # One of these two is zero.
-        stretch = self._centered._distance(p[1:], q[1:])
-        return stretch + half_plane.distance(separation, 1.0, 1.0, 0.0)
-
-    def _fisher_geodesic(self, p: State, q: State, t: Array) -> State:
-        separation = self._separation(p, q)
-        end = (q[2] / p[2])[..., 0, 0] if self.d == 1 else np.ones(())
-        along, sd = half_plane.geodesic(np.zeros(()), np.ones(()), separation, end, t)
-        direction = (q[0] - p[0]) / np.where(separation > 0, separation, 1)[..., None]
-        if self.d == 1:
-            cov = p[1] * sd[..., None, None] ** 2
-        else:
-            cov = self._centered._fisher_geodesic(p[1:], q[1:], t)[0]
-            cov += (sd**2 - 1)[..., None, None] * outer(direction, direction)
-        return self._store(p[0] + along[..., None] * direction, cov)
-
-    def _separation(self, p: State, q: State) -> Array:
-        """Give the Mahalanobis distance between the means, for pairs that have a closed form."""
-        general = (p[0] != q[0]).any(axis=-1) & (p[1] != q[1]).any(axis=(-2, -1))
-        if self.d > 1 and general.any():
-            raise NotImplementedError(
-                "Fisher–Rao geodesics between multivariate normals need equal means or equal "
-                f"covariances, but both differ in {entry('the pair', first_index(general))}"
-            )
-        return np.linalg.norm(_whitened_shift(p, q), axis=-1)
-
-
-def _whitened_shift(p: State, q: State) -> Array:
-    return cholesky.whiten(p[2:], q[0], p[0])
+    @cached_property
+    def _manifold(self) -> Normals:
+        return Normals(self)

@@ -17,6 +17,7 @@ from infogeo.core.matrix_domains import PositiveDefinite
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.families.centered_normal import CenteredNormal
+from infogeo.families.wishart_geometry import Wisharts
 from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances, multigamma
 from infogeo.numerics.arrays import blend, joined, outer
 from infogeo.numerics.cholesky import Factor
@@ -239,6 +240,10 @@ class Wishart(SpreadModel):
 
     def _e_geodesic(self, p: State, q: State, t: Array) -> State:
         return blend(p[0], q[0], t), *self._normal._e_geodesic(p[1:], q[1:], t)
+
+    @cached_property
+    def _manifold(self) -> Wisharts:
+        return Wisharts(self)
 
 
 def _join(first: Array, rest: Array) -> Array:
