@@ -66,7 +66,7 @@ class Solved(Connection):
     def transport(self, p: State, q: State, w: Array) -> Array:
         curve = self.curve(p, q)
         if self.alpha == 0 and self.model.dim <= 2:
-            return _turned(w, *curve.end_velocities())
+            return turned(w, *curve.end_velocities())
         # Each leg starts on the known geodesic: one shot from p would stray from it exponentially.
         for x, velocity in curve.legs():
             w = self._carry(x, velocity, w, self._geodesic_rates)
@@ -195,7 +195,7 @@ def _blur(frame: Linear, values: Array) -> Array:
     return np.asarray(linear.length(frame(errors)).sum(axis=0))
 
 
-def _turned(w: Array, first: Array, last: Array) -> Array:
+def turned(w: Array, first: Array, last: Array) -> Array:
     """Transport on a line or a surface, where a vector keeps its angle with the geodesic."""
     if w.shape[-1] == 1:
         return w + 0 * first
