@@ -185,7 +185,7 @@ def moved(cov: Array, frame: Array, root: Array, step: Array) -> Array:
 
 def eigen(matrices: Array) -> tuple[Array, Array]:
     """Do `eigh`, with NaN and no error for a matrix that is not finite."""
-    is_finite = np.isfinite(matrices).all(axis=(-2, -1), keepdims=True)
+    is_finite = np.asarray(np.isfinite(matrices).all(axis=(-2, -1), keepdims=True))
     values, axes = np.linalg.eigh(np.where(is_finite, matrices, 0))
     return np.where(is_finite[..., 0], values, np.nan), axes
 
