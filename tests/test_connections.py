@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 
 import infogeo as ig
 from infogeo.core.connections import Solved
-from infogeo.core.manifold import Charted
 from tests.models import (
     MODELS,
     assert_same_point,
@@ -22,6 +21,7 @@ from tests.models import (
     random_tangent,
 )
 
+CHARTED = [model for model in MODELS if not isinstance(model, ig.Product)]
 gamma, beta, normal = ig.Gamma(), ig.Beta(), ig.Normal()
 
 
@@ -88,13 +88,23 @@ def test_e_and_m_are_flat(model, kind, chart, rng):
     assert not ig.christoffel(p, chart, kind).any()
 
 
-@pytest.mark.parametrize(
-    "model", [m for m in MODELS if not isinstance(m, ig.Product) and m.dim < 8], ids=repr
-)
+@pytest.mark.parametrize("model", CHARTED, ids=repr)
+@pytest.mark.parametrize("alpha", [1.0, -1.0])
+@given(generators(2))
+def test_the_route_for_narrow_distributions_agrees_with_flat_arithmetic(model, alpha, rng):
+    p, q = random_pair(model, rng, (2,))
+    flat, v, w = model._manifold.connection(alpha), ig.log_map(p, q, alpha), random_tangent(p, rng)
+    with np.errstate(all="ignore"):
+        assert_allclose(flat.careful_log(p._state, q._state), v._vector, rtol=1e-10, atol=1e-10)
+        assert_same_point(ig.Point(model, flat.careful_exp(p._state, v._vector), (2,)), q, 1e-9)
+        carried = flat.careful_transport(p._state, q._state, w._vector)
+    assert_allclose(carried, ig.transport(w, q, alpha)._vector, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("model", CHARTED, ids=repr)
 @pytest.mark.parametrize("alpha", [0.0, 1.0, -1.0])
 @given(generators(1))
 def test_closed_forms_agree_with_the_general_route(model, alpha, rng):
-    assert isinstance(model._manifold, Charted)
     p, q = (random_point(model, rng, (2,), reach=1) for _ in "pq")
     general, v, w = Solved(model._manifold, alpha), ig.log_map(p, q, alpha), random_tangent(p, rng)
     with np.errstate(all="ignore"):

@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
-from infogeo.core.connections import Solved
-from infogeo.core.manifold import Manifold
 from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
+from infogeo.core.connections import Solved
+from infogeo.core.manifold import Manifold
 from infogeo.numerics import twists
 from tests import oracles_normal_geodesics as oracles
 from tests.models import assert_same_point, random_point

@@ -31,8 +31,12 @@ class Connection(ABC):
     @abstractmethod
     def curve(self, p: State, q: State) -> Curve: ...
 
-    @abstractmethod
-    def log(self, p: State, q: State) -> Array: ...
+    def rough_curve(self, p: State, q: State) -> Curve:
+        """Give a curve whose velocities are exact, but whose points may have half their digits."""
+        return self.curve(p, q)
+
+    def log(self, p: State, q: State) -> Array:
+        return self.rough_curve(p, q).velocity(np.zeros(()))
 
     @abstractmethod
     def exp(self, p: State, u: Array) -> State: ...
@@ -72,17 +76,17 @@ class Solved(Connection):
         return shortest_paths.lengths(manifold.kinetic, manifold.origin(p), manifold.chord(p, q))
 
     def curve(self, p: State, q: State) -> Curve:
-        return SolvedCurve(self, p, q)
+        return SolvedCurve(self, p, q, shortest_paths.PATH_TOLERANCE)
 
-    def log(self, p: State, q: State) -> Array:
-        return self.curve(p, q).velocity(np.zeros(()))
+    def rough_curve(self, p: State, q: State) -> Curve:
+        return SolvedCurve(self, p, q, shortest_paths.VELOCITY_TOLERANCE)
 
     def exp(self, p: State, u: Array) -> State:
         x = self.manifold.origin(p)
         return self.manifold.displace(p, self.follow(x, self.manifold.frame(x).inverse(u))[0])
 
     def transport(self, p: State, q: State, w: Array) -> Array:
-        curve = self.curve(p, q)
+        curve = self.rough_curve(p, q)
         if self.alpha == 0 and self.model.dim <= 2:
             return turned(w, *curve.end_velocities())
         # Each leg starts on the known geodesic: one shot from p would stray from it exponentially.
@@ -118,7 +122,7 @@ class Solved(Connection):
 class Explicit(Solved):
     """A connection whose `log` and `exp` have closed forms."""
 
-    distance = Connection.distance
+    distance, rough_curve = Connection.distance, Connection.rough_curve
 
     @abstractmethod
     def log(self, p: State, q: State) -> Array: ...
@@ -137,11 +141,7 @@ class Explicit(Solved):
 
 
 class Flat(Explicit):
-    """The e- or m-connection of an exponential family, which is arithmetic in θ or η.
-
-    Those charts lose the digits of narrow distributions and of close pairs. Such rows go by the
-    general route; and since no path matters to a flat connection, along the working chart's chord.
-    """
+    """The e- or m-connection of an exponential family, which is arithmetic in θ or η."""
 
     def between(self, p: State, q: State, t: Array) -> State:
         model = self.model
@@ -156,7 +156,7 @@ class Flat(Explicit):
         u = self.manifold.frame_in(p, self.chart)(self.difference(p, q))
         if (blurred := np.isnan(u).any(axis=-1)).any():
             p, q = (self.model._take(end, blurred.shape, blurred) for end in (p, q))
-            u[blurred] = self._along_chord(q, p, np.zeros(self.model.dim), drift=1)
+            u[blurred] = self.careful_log(p, q)
         return u
 
     def transport(self, p: State, q: State, w: Array) -> Array:
@@ -166,7 +166,7 @@ class Flat(Explicit):
         blurred = np.broadcast_to(_blur(frame, v) > _BLUR * linear.length(w), moved.shape[:-1])
         if blurred.any():
             p, q = (self.model._take(end, blurred.shape, blurred) for end in (p, q))
-            moved[blurred] = self._along_chord(p, q, np.broadcast_to(w, moved.shape)[blurred])
+            moved[blurred] = self.careful_transport(p, q, np.broadcast_to(w, moved.shape)[blurred])
         return moved
 
     def exp(self, p: State, u: Array) -> State:
@@ -180,11 +180,23 @@ class Flat(Explicit):
         if blurred.any():
             p, u = model._take(p, blurred.shape, blurred), np.broadcast_to(u, step.shape)[blurred]
             q = tuple(map(np.array, Point(model, q, blurred.shape)._state))
-            for whole, part in zip(q, Solved.exp(self, p, u), strict=True):
+            for whole, part in zip(q, self.careful_exp(p, u), strict=True):
                 whole[blurred] = part
         return q
 
-    def _along_chord(self, p: State, q: State, w: Array, drift: float = 0.0) -> Array:
+    # Those charts lose the digits of narrow distributions and of close pairs, and such rows come
+    # here. No path matters to a flat connection, so the working chart's chord will do.
+
+    def careful_log(self, p: State, q: State) -> Array:
+        return self._along_chord(q, p, np.zeros(self.model.dim), drift=1)
+
+    def careful_transport(self, p: State, q: State, w: Array) -> Array:
+        return self._along_chord(p, q, w, drift=0)
+
+    def careful_exp(self, p: State, u: Array) -> State:
+        return Solved.exp(self, p, u)
+
+    def _along_chord(self, p: State, q: State, w: Array, drift: float) -> Array:
         """Transport w. With a drift of 1 it points at p throughout, if it starts as zero."""
 
         def rates(x: Array, vectors: Array) -> Array:

@@ -77,13 +77,15 @@ class SolvedCurve(Curve):
 
     connection: Solved
 
-    def __init__(self, connection: Solved, p: State, q: State) -> None:
+    def __init__(self, connection: Solved, p: State, q: State, tolerance: float) -> None:
         super().__init__(connection, p, q)
         manifold = connection.manifold
         chords = manifold.chord(p, q)
         self._origins = origins = np.broadcast_to(manifold.origin(p), chords.shape)
         if connection.alpha == 0:
-            self._distance, self._groups = shortest_paths.solve(manifold.kinetic, origins, chords)
+            self._distance, self._groups = shortest_paths.solve(
+                manifold.kinetic, origins, chords, tolerance
+            )
             self.failed = np.isnan(self._distance)
         else:
             rows = (a.reshape(-1, chords.shape[-1]) for a in (origins, chords))
@@ -94,7 +96,7 @@ class SolvedCurve(Curve):
         manifold, shape = self.connection.manifold, self.shape or (1,)
         at = np.unravel_index(index[:, None, None], shape)
         p, q = (manifold.model._take(end, shape, at) for end in (self.p, self.q))
-        return manifold.chord(p, manifold.connection(0.0).curve(p, q).at(t))
+        return manifold.chord(p, manifold.connection(0.0).rough_curve(p, q).at(t))
 
     @cached_property
     def _paths(self) -> Paths:

@@ -87,6 +87,9 @@ class Charted(Manifold):
 
     # A subclass of `Explicit`, where the Fisher connection has closed forms.
     levi_civita: ClassVar[type[Connection]] = Solved
+    # The e- and m-connections, where they have closed forms beyond arithmetic in θ and η.
+    exponential: ClassVar[type[Flat]] = Flat
+    mixture: ClassVar[type[Flat]] = Flat
 
     @abstractmethod
     def origin(self, p: State) -> Array:
@@ -135,7 +138,8 @@ class Charted(Manifold):
 
     def connection(self, alpha: float) -> Connection:
         connection = (Solved if alpha else self.levi_civita)(self, alpha)
-        return Flat(self, alpha) if connection.chart else connection
+        flat = self.exponential if alpha > 0 else self.mixture
+        return flat(self, alpha) if connection.chart else connection
 
     def frame_in(self, p: State, chart: str) -> Linear:
         frame = self.frame(self.origin(p))

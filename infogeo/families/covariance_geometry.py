@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from infogeo.core.connections import Explicit
+from infogeo.core.connections import Explicit, Flat
 from infogeo.core.manifold import Charted
 from infogeo.core.model import Model
 from infogeo.core.point import State
@@ -44,10 +44,34 @@ class _AffineInvariant(Explicit):
         return self.manifold.carried(w, *covariances.principal_axes(p[-3:], q[-3:]))
 
 
+class Powers(Flat):
+    """The m- and e-connections, in which the covariance or its inverse moves evenly."""
+
+    manifold: "Covariances"
+
+    def careful_log(self, p: State, q: State) -> Array:
+        axes, logs = covariances.principal_axes(p[-3:], q[-3:])
+        rates = -self.alpha * np.expm1(-self.alpha * logs)
+        return self.manifold.components(covariances.along(axes, rates))
+
+    def careful_exp(self, p: State, u: Array) -> State:
+        rates, axes = covariances.eigen(self.manifold.whitened(u))
+        return self.manifold.stretched(p, axes, -self.alpha * np.log1p(-self.alpha * rates))
+
+    def careful_transport(self, p: State, q: State, w: Array) -> Array:
+        return self.manifold.congruent(self.carrier(p, q), w)
+
+    def carrier(self, p: State, q: State) -> Array:
+        """Give the matrix that transports a whitened vector."""
+        if self.alpha == 1:
+            return cholesky.quotient(p[-3:], q[-3:]).mT
+        return cholesky.quotient(q[-3:], p[-3:])
+
+
 class Covariances(Charted):
     """Real covariances. A state ends with the covariance and its `cholesky.Factor`."""
 
-    levi_civita = _AffineInvariant
+    levi_civita, exponential, mixture = _AffineInvariant, Powers, Powers
     # The real numbers in each entry of an observation, which share its variance.
     parts = 1
 

@@ -13,7 +13,8 @@ from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.families.centered_normal import CenteredNormal, scatter, unless_singular
 from infogeo.families.covariance_geometry import from_nearer_end
-from infogeo.families.normal_geometry import Normals, whitened_shift
+from infogeo.families.normal_geodesics import whitened_shift
+from infogeo.families.normal_geometry import Normals
 from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances
 from infogeo.numerics.arrays import joined, outer
 from infogeo.numerics.floats import multiply_add

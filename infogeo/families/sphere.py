@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from infogeo.core.connections import Connection, Explicit, Flat
+from infogeo.core.connections import Explicit, Flat
 from infogeo.core.manifold import Charted
 from infogeo.core.model import Model
 from infogeo.core.point import State
@@ -76,14 +76,11 @@ class _Mixtures(Flat):
 class Sphere(Charted):
     """The working chart is θ. Frames are carried along great circles from the last corner."""
 
-    levi_civita = _GreatCircles
+    levi_civita, mixture = _GreatCircles, _Mixtures
 
     def __init__(self, model: Model, n: int) -> None:
         super().__init__(model)
         self.root_n, self.constant_curvature = math.sqrt(n), 1 / (4 * n)
-
-    def connection(self, alpha: float) -> Connection:
-        return _Mixtures(self, alpha) if alpha == -1 else super().connection(alpha)
 
     def origin(self, p: State) -> Array:
         return self.model._theta(p)

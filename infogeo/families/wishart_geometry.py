@@ -85,9 +85,6 @@ class _Warped(Connection):
     def curve(self, p: State, q: State) -> "_WarpedCurve":
         return _WarpedCurve(self, p, q)
 
-    def log(self, p: State, q: State) -> Array:
-        return self.curve(p, q).velocity(np.zeros(()))
-
     def exp(self, p: State, u: Array) -> State:
         logs, axes = covariances.eigen(self.manifold.covs.whitened(u[..., 1:]))
         start, speed = (self.model._least_shape(p), np.zeros(())), linear.length(u[..., 1:])

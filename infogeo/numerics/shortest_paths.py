@@ -6,9 +6,10 @@ from infogeo.numerics import Array
 from infogeo.numerics.path_energy import Kinetic, newton_step
 from infogeo.numerics.paths import Group, refine
 
-# Shares of the energy that may be left in the highest modes. The error of the length is
-# quadratic in that of the path, so a length needs far less than a path does.
+# Shares of the energy that may be left in the highest modes. The errors of the length and of the
+# velocities at the knots are quadratic in that of the path, so they need far less than it does.
 LENGTH_TOLERANCE = 1e-9
+VELOCITY_TOLERANCE = 1e-12
 PATH_TOLERANCE = 1e-16
 
 _MAX_STEPS = 60
@@ -17,16 +18,16 @@ _LARGEST_MOVE = 5.0
 
 def lengths(kinetic: Kinetic, origins: Array, chords: Array) -> Array:
     """Give the lengths of the geodesics from `origins` to `origins + chords`; NaN for a failure."""
-    return solve(kinetic, origins, chords, keep=False)[0]
+    return solve(kinetic, origins, chords, LENGTH_TOLERANCE, keep=False)[0]
 
 
 def solve(
-    kinetic: Kinetic, origins: Array, chords: Array, keep: bool = True
+    kinetic: Kinetic, origins: Array, chords: Array, tolerance: float, keep: bool = True
 ) -> tuple[Array, list[Group]]:
     """Give the lengths, and the paths if they are to be kept."""
     shape, d = chords.shape[:-1], chords.shape[-1]
     origins, chords = (np.broadcast_to(a, chords.shape).reshape(-1, d) for a in (origins, chords))
-    out, tolerance = np.full(len(chords), np.nan), PATH_TOLERANCE if keep else LENGTH_TOLERANCE
+    out = np.full(len(chords), np.nan)
 
     def improve(index: Array, paths: Array, widths: Array) -> tuple[Array, Array, Array]:
         energy, roughness, is_done = _descend(kinetic, origins[index], paths, widths, tolerance)
