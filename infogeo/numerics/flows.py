@@ -110,7 +110,7 @@ def _advance(slopes: Array, vectors: Array, step: float, state: Array) -> None:
 def _next_step(clock: Array, change: float, roughness: float) -> tuple[bool, float]:
     """Tell whether the step is accepted, and give a factor for its length; 0 to iterate again."""
     clock[_ITERATIONS] += 1
-    clock[_STALLS] += change > 0.8 * clock[_CHANGE] and clock[_ITERATIONS] > 1
+    clock[_STALLS] += 0.8 * clock[_CHANGE] < change <= _NOISE and clock[_ITERATIONS] > 1
     clock[_CHANGE] = change
     factor = min(4.0, 0.85 * (_SMOOTH / (roughness + 1e-300)) ** (1 / (NODES - 1)))
     if change <= _SETTLED or (change <= _NOISE and clock[_STALLS] > 1):
