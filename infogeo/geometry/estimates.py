@@ -1,7 +1,7 @@
 """Divergences between all pairs, written as the sums that `numerics.pair_sums` does quickly."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,32 @@ def estimate_for(function: Callable[..., Any], p: Point, q: Point) -> Estimate |
 def _of_kl(
     function: Callable[..., Any], model: ExponentialModel, p: Point, q: Point
 ) -> Estimate | None:
-    parts = _parts([p._state] if p is q else [p._state, q._state])
+    if not (sides := kl_sides(model, [p] if p is q else [p, q])):
+        return None
+    first, second, floor, _ = sides
+    rows, columns = first[: len(p)], second[-len(q) :]
+    if function is divergences.symmetric_kl:
+        rows = pair_sums.joined(rows, second[: len(p)])
+        columns = pair_sums.joined(columns, first[-len(q) :])
+    elif function is divergences.cross_entropy:
+        pair_sums.add_to_offsets(rows, p.entropy())
+    return Estimate(products, rows, columns, floor=floor)
+
+
+class Sides(NamedTuple):
+    """What points bring to KL as its first and its second argument, about one origin."""
+
+    first: Array
+    second: Array
+    floor: float
+    origin: tuple[State, Array]
+
+
+def kl_sides(
+    model: ExponentialModel, batches: list[Point], origin: tuple[State, Array] | None = None
+) -> Sides | None:
+    """Give the sides of batches laid end to end, unless none of their points can be the origin."""
+    parts = _parts([batch._state for batch in batches])
     count = parts[-1][0].stop
     eta, theta = np.empty((2, count, model.dim))
     first, second = (pair_sums.blank_side(count, model.dim) for _ in range(2))
@@ -64,24 +89,18 @@ def _of_kl(
         )
 
     run_all(find_charts, len(parts), "pairwise")
-    usable = np.flatnonzero(np.isfinite(np.einsum("ij,ij->i", eta, theta)))
-    if not len(usable):
-        return None
-    candidates = usable[:: 1 + len(usable) // _CANDIDATE_CENTRES]
-    best, centre = _centre(eta[candidates], theta[candidates])
-    source, row = (
-        (p, candidates[best]) if candidates[best] < len(p) else (q, candidates[best] - len(p))
-    )
-    central = tuple(array[row, ...] for array in source._state)
+    if origin is None:
+        usable = np.flatnonzero(np.isfinite(np.einsum("ij,ij->i", eta, theta)))
+        if not len(usable):
+            return None
+        candidates = usable[:: 1 + len(usable) // _CANDIDATE_CENTRES]
+        best, centre = _centre(eta[candidates], theta[candidates])
+        span, state = next(part for part in parts if candidates[best] < part[0].stop)
+        origin = tuple(array[candidates[best] - span.start, ...] for array in state), centre
+    central, centre = origin
     run_all(find_sides, len(parts), "pairwise")
-    rows, columns = first[: len(p)], second[-len(q) :]
-    if function is divergences.symmetric_kl:
-        rows = pair_sums.joined(rows, second[: len(p)])
-        columns = pair_sums.joined(columns, first[-len(q) :])
-    elif function is divergences.cross_entropy:
-        pair_sums.add_to_offsets(rows, p.entropy())
     floor = max(np.max(model._kl_floor(state)) for _, state in parts)
-    return Estimate(products, rows, columns, floor=float(floor))
+    return Sides(first, second, float(floor), origin)
 
 
 def _parts(states: list[State]) -> list[tuple[slice, State]]:
