@@ -1,7 +1,7 @@
 """Models: manifolds of distributions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from types import ModuleType
 from typing import Any, NoReturn
@@ -168,6 +168,10 @@ class Model(ABC):
     def _choose(self, holds: Array, state: State, otherwise: State) -> State:
         parts = zip(state, otherwise, self._state_ndims, strict=True)
         return tuple(np.where(holds.reshape(holds.shape + (1,) * n), a, b) for a, b, n in parts)
+
+    def _each(self, *states: State) -> Iterator[Any]:
+        """Give each independent factor with its part of each state. Only a product has several."""
+        yield self, *states
 
     def _further_checks(self, state: State) -> dict[str, Array]:
         """Tell where each parameter is sound, for faults that show only once it is stored."""
