@@ -35,7 +35,9 @@ class _GreatCircles(Explicit):
     def exp(self, p: State, u: Array) -> State:
         roots, u = np.sqrt(p[0]), u / (2 * self.manifold.root_n)
         angle, heading = linear.length(u)[..., None], _lifted(roots, u)
-        heading = np.where((roots == 0) & (abs(heading) < _ROUNDING * angle), 0, heading)
+        # The last entry is a sum over u, which may itself be what is left of longer vectors.
+        slack = _ROUNDING * (angle + 10 * (np.arange(roots.shape[-1]) == u.shape[-1]))
+        heading = np.where((roots == 0) & (abs(heading) < slack), 0, heading)
         return _from_roots(np.cos(angle) * roots + _sinc(angle) * heading, angle)
 
     def between(self, p: State, q: State, t: Array) -> State:
@@ -73,6 +75,16 @@ class _Mixtures(Flat):
         return self._from_change(q, self._change(p, w))
 
 
+class _Exponentials(Flat):
+    """The e-connection, whose `log` also joins points on one face, where θ is infinite."""
+
+    def log(self, p: State, q: State) -> Array:
+        roots, growth = np.sqrt(p[0]), _growth(p, q)
+        growth = np.where((log_probs(p) == -np.inf) & (log_probs(q) == -np.inf), 0, growth)
+        centred = growth - np.vecdot(p[0], growth)[..., None]
+        return _flattened(roots, self.manifold.root_n * roots * centred)
+
+
 class Sphere(Charted):
     """The working chart is θ. Frames are carried along great circles from the last corner."""
 
@@ -83,15 +95,15 @@ class Sphere(Charted):
         self.root_n, self.constant_curvature = math.sqrt(n), 1 / (4 * n)
 
     def connection(self, alpha: float) -> Connection:
-        return _Mixtures(self, alpha) if alpha == -1 else super().connection(alpha)
+        if abs(alpha) == 1:
+            return (_Exponentials if alpha == 1 else _Mixtures)(self, alpha)
+        return super().connection(alpha)
 
     def origin(self, p: State) -> Array:
         return self.model._theta(p)
 
     def chord(self, p: State, q: State) -> Array:
-        growth = log_ratio(q[0], p[0], simplex.differences(*operands(p, q)))
-        is_faint = np.minimum(p[0], q[0]) < simplex.UNDERFLOW
-        growth = np.where(is_faint, log_probs(q) - log_probs(p), growth)
+        growth = _growth(p, q)
         return growth[..., :-1] - growth[..., -1:]
 
     def displace(self, p: State, offset: Array) -> State:
@@ -120,6 +132,13 @@ class Sphere(Charted):
         if chart == "theta":
             return frame
         return frame.inverse.T @ linear.diagonal(self.root_n**2 if chart == "params" else 1.0)
+
+
+def _growth(p: State, q: State) -> Array:
+    """Give log(q/p) for each outcome."""
+    growth = log_ratio(q[0], p[0], simplex.differences(*operands(p, q)))
+    is_faint = np.minimum(p[0], q[0]) < simplex.UNDERFLOW
+    return np.where(is_faint, log_probs(q) - log_probs(p), growth)
 
 
 def _probs(theta: Array) -> Array:
