@@ -1,5 +1,7 @@
 """Settings shared by the tests and the examples in docstrings."""
 
+from importlib.util import find_spec
+
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -7,6 +9,8 @@ import pytest
 from hypothesis import settings
 
 import infogeo as ig
+
+collect_ignore_glob = [] if find_spec("geomstats") else ["infogeo/interop/geomstats_*.py"]
 
 matplotlib.use("agg")
 settings.register_profile(

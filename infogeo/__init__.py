@@ -34,6 +34,8 @@ from infogeo.families.scipy_twins import from_scipy
 from infogeo.families.segments import exponential_segment, mixture_segment
 from infogeo.families.von_mises import VonMises
 from infogeo.families.wishart import Wishart
+from infogeo.geometry.centroids import centroid
+from infogeo.geometry.clustering import Clustering, kmeans
 from infogeo.geometry.connections import exp_map, log_map, transport
 from infogeo.geometry.curvature import (
     amari_chentsov,
@@ -68,6 +70,7 @@ __all__ = [
     "Binomial",
     "Categorical",
     "CenteredNormal",
+    "Clustering",
     "ComplexCenteredNormal",
     "ConvergenceError",
     "Dirichlet",
@@ -98,6 +101,7 @@ __all__ = [
     "alpha_divergence",
     "amari_chentsov",
     "bhattacharyya",
+    "centroid",
     "chernoff",
     "christoffel",
     "cross_entropy",
@@ -113,6 +117,7 @@ __all__ = [
     "integers",
     "jensen_shannon",
     "kl",
+    "kmeans",
     "limit_threads",
     "log_map",
     "maxent",

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -21,12 +22,14 @@ def test_quickstart(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide.md", "docs/families.md", "docs/divergences.md"]
+    "page",
+    ["README.md", "docs/guide.md", "docs/families.md", "docs/divergences.md", "docs/learning.md"],
 )
 def test_examples_print_what_their_comments_say(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     text = (ROOT / page).read_text(encoding="utf-8")
-    code = "\n".join(re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL))
+    blocks = re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)
+    code = "\n".join(b for b in blocks if "geomstats" not in b or find_spec("geomstats"))
     exec(code, {})
     promised = re.findall(r"^print\(.*\) +# (.*)$", code, flags=re.MULTILINE)
     printed = capsys.readouterr().out.splitlines()
@@ -36,6 +39,6 @@ def test_examples_print_what_their_comments_say(page, tmp_path, monkeypatch, cap
 
 
 def test_public_names_have_examples():
-    for module in (ig, ig.plot):
+    for module in (ig, ig.plot, ig.interop):
         for name in module.__all__:
             assert ">>>" in getattr(module, name).__doc__, name
