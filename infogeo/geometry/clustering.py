@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
-from infogeo.core.connections import Explicit
 from infogeo.core.domains import UNIT
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.labels import event_labels
@@ -169,7 +168,7 @@ class _Lloyd:
             labels[offers[best] < costs] = label
             chosen, costs = [*chosen, drawn[best]], offers[best]
         centres, model = points[chosen], points.model
-        if self.kind == "fisher":
+        if self.kind == "fisher" and isinstance(model, ExponentialModel):
             return self._warmed_up(centres, labels, costs)
         if self.kind != "m" or np.isfinite(model._coords(centres._state, "theta")).all():
             return centres, labels, costs
@@ -212,16 +211,15 @@ class _Lloyd:
         raise ConvergenceError(f"k-means did not settle in {_MAX_STEPS} steps; raise tolerance")
 
     def _warmed_up(self, centres: Point, labels: Array, costs: Array) -> tuple[Point, Array, Array]:
-        """Where distances need the solver, go most of the way under the symmetric KL.
+        """Go most of the way under the symmetric KL, which needs no geodesics.
 
         It is the squared distance for close points. For far ones it may mislead, or fail.
         """
-        model = centres.model
-        is_costly = not isinstance(model._manifold.connection(0), Explicit)
-        if is_costly and isinstance(model, ExponentialModel):
-            proxy = _Lloyd(self.points, self.shares, "symmetric_kl", self.k, self.tolerance)
+        proxy = _Lloyd(self.points, self.shares, "symmetric_kl", self.k, self.tolerance)
+        guessed, divergences = proxy.costs.nearest(centres)
+        if divergences.max() < INFINITE:
             with suppress(ConvergenceError):
-                _, near, guessed = proxy.run(centres, *proxy.costs.nearest(centres))
+                _, near, guessed = proxy.run(centres, guessed, divergences)
                 guessed, lower = self.costs.reassigned(near, guessed)
                 if self._mean(lower) < self._mean(costs):
                     return near, guessed, lower

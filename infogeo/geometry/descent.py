@@ -10,7 +10,7 @@ from infogeo.core.point import State
 from infogeo.numerics import Array
 from infogeo.numerics.progress import progress
 
-_MAX_STEPS, _MEMORY = 300, 30
+_MAX_STEPS, _MEMORY = 1000, 50
 # Against the spread: the gradient to aim for, and the most to accept once it has stopped falling.
 _AIM, _ACCEPTED = 1e-10, 1e-8
 
