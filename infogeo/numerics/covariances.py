@@ -36,7 +36,8 @@ def _sum_shear(p: Doubles, q: Doubles, exact: bool, work: Doubles) -> float:
 
 
 @inlined
-def _shear(p: Doubles, q: Doubles, exact: bool, work: Doubles) -> float:
+def solve_step(p: Doubles, q: Doubles, exact: bool, work: Doubles) -> float:
+    """Put L_q⁻¹(L_p − L_q), transposed, in `work`. Give its sum of squares off the diagonal."""
     # Two calls, so that each is compiled without a branch in its loops.
     return _sum_shear(p, q, True, work) if exact else _sum_shear(p, q, False, work)
 
@@ -76,7 +77,7 @@ def kl(
     for n in range(rows):
         p, q = (lower_p[n], error_p[n]), (lower_q[n], error_q[n])
         exact = condition[n] > WELL_CONDITIONED
-        out[n] = (_shift(mean_p[n], mean_q[n], q, exact, work) + _shear(p, q, exact, work)) / 2
+        out[n] = (_shift(mean_p[n], mean_q[n], q, exact, work) + solve_step(p, q, exact, work)) / 2
         _note_pivots(pivots, n, p, q)
     _add_pivot_terms(out, pivots)
 
@@ -89,7 +90,7 @@ def shear(
     work = np.empty(lower_p.shape[1:]), np.empty(lower_p.shape[1:])
     for n in range(len(out)):
         p, q = (lower_p[n], error_p[n]), (lower_q[n], error_q[n])
-        out[n] = _shear(p, q, condition[n] > WELL_CONDITIONED, work)
+        out[n] = solve_step(p, q, condition[n] > WELL_CONDITIONED, work)
 
 
 @kernel("(d),(d,d),(d,d),(d,d),(),(d),(d,d),(d,d),(d,d),(),()->()")
@@ -123,7 +124,7 @@ def bhattacharyya(
         condition = condition_p[n] if t < 0 else condition_q[n] if t > 1 else condition
         for side in range(2):
             end = (m if t > 1 else q) if side else (m if t < 0 else p)
-            kls[2 * n + side] = _shear(end, middle, condition > WELL_CONDITIONED, work) / 2
+            kls[2 * n + side] = solve_step(end, middle, condition > WELL_CONDITIONED, work) / 2
             _note_pivots(pivots, 2 * n + side, end, middle)
     _add_pivot_terms(kls, pivots)
     for n in range(rows):
@@ -137,18 +138,29 @@ def step(p: Factor, q: Factor) -> Array:
     return cholesky.solve(p, q[0], p[0]) + cholesky.solve(p, q[1], p[1])
 
 
+def _excess(step: Array) -> Array:
+    """Give (I + step)(I + step)ᵀ − I."""
+    return step + step.mT + step @ step.mT
+
+
+def _is_short(step: Array) -> Array:
+    return np.linalg.norm(step, axis=(-2, -1)) < 0.5
+
+
 def principal_axes(p: Factor, q: Factor) -> tuple[Array, Array]:
     """Give the eigenvectors and log eigenvalues of q's covariance, in the frame of p."""
     steps = step(p, q)
-    near = np.linalg.norm(steps, axis=(-2, -1)) < 0.5
+    near = _is_short(steps)
     axes, logs = np.empty(steps.shape), np.empty(steps.shape[:-1])
-    steps = steps[near]
-    excess, axes[near] = np.linalg.eigh(steps + steps.mT + steps @ steps.mT)
-    logs[near] = np.log1p(excess)
-    # Only large singular values are exact, so the small ones come from the inverse matrix.
-    axes[~near], forth, _ = np.linalg.svd(cholesky.quotient(p, q)[~near])
-    back = np.linalg.svdvals(cholesky.quotient(q, p)[~near])[:, ::-1]
-    logs[~near] = 2 * np.log(np.where(forth / forth[:, :1] >= back / back[:, -1:], forth, 1 / back))
+    if near.any():
+        excess, axes[near] = np.linalg.eigh(_excess(steps[near]))
+        logs[near] = np.log1p(excess)
+    if not near.all():
+        # Only large singular values are exact, so the small ones come from the inverse matrix.
+        axes[~near], forth, _ = np.linalg.svd(cholesky.quotient(p, q)[~near])
+        back = np.linalg.svdvals(cholesky.quotient(q, p)[~near])[:, ::-1]
+        is_large = forth / forth[:, :1] >= back / back[:, -1:]
+        logs[~near] = 2 * np.log(np.where(is_large, forth, 1 / back))
     return axes, logs
 
 
@@ -157,6 +169,41 @@ def stretched(cov: Array, frame: Array, logs: Array) -> Array:
 
     The change is added to cov, unless that would cancel.
     """
-    keeps = logs.min(axis=-1)[..., None, None] > -1
-    factors = np.where(keeps, np.expm1(logs)[..., None, :], np.exp(logs)[..., None, :])
-    return np.where(keeps, cov, 0) + (frame * factors) @ frame.mT
+    keeps = logs.min(axis=-1, keepdims=True) > -1
+    factors = np.where(keeps, np.expm1(logs), np.exp(logs))
+    return np.where(keeps[..., None], cov, 0) + along(frame, factors)
+
+
+def moved(cov: Array, frame: Array, root: Array, step: Array) -> Array:
+    """Give the square of frame·root, where frame is a root of cov and root is I + step, rotated.
+
+    A small change is added to cov, which keeps its digits.
+    """
+    added, root = cov + frame @ _excess(step) @ frame.mT, frame @ root
+    return np.where(_is_short(step)[..., None, None], added, root @ root.mT)
+
+
+def eigen(matrices: Array) -> tuple[Array, Array]:
+    """Do `eigh`, with NaN and no error for a matrix that is not finite."""
+    is_finite = np.asarray(np.isfinite(matrices).all(axis=(-2, -1), keepdims=True))
+    values, axes = np.linalg.eigh(np.where(is_finite, matrices, 0))
+    return np.where(is_finite[..., 0], values, np.nan), axes
+
+
+def rotation(root: Array) -> Array:
+    """Give the orthogonal O in root = L·O, where L is the Cholesky factor of root·rootᵀ."""
+    # Householder reflections keep the short columns of a root only if the long ones come first.
+    order = np.argsort(-abs(root).max(axis=-2), axis=-1)[..., None, :]
+    turn, upper = np.linalg.qr(np.take_along_axis(root, order, -1).mT)
+    turn = turn.mT * np.copysign(1, np.diagonal(upper, axis1=-2, axis2=-1))[..., None]
+    return np.take_along_axis(turn, np.argsort(order, axis=-1), -1)
+
+
+def carried_axes(axes: Array, logs: Array) -> Array:
+    """Give principal axes as the covariance `stretched` along them has them, in its own frame."""
+    return rotation(axes * np.exp(logs / 2)[..., None, :])
+
+
+def along(axes: Array, values: Array) -> Array:
+    """Give the symmetric matrix with these eigenvectors and eigenvalues."""
+    return (axes * values[..., None, :]) @ axes.mT
