@@ -72,8 +72,8 @@ class Solved(Connection):
     """The general route, in the working chart of a `Charted` manifold."""
 
     def distance(self, p: State, q: State) -> Array:
-        manifold = self.manifold
-        return shortest_paths.lengths(manifold.kinetic, manifold.origin(p), manifold.chord(p, q))
+        ends = self.manifold.origin(p), self.manifold.chord(p, q)
+        return self.manifold.shortest_paths(*ends, shortest_paths.LENGTH_TOLERANCE, keep=False)[0]
 
     def curve(self, p: State, q: State) -> Curve:
         return SolvedCurve(self, p, q, shortest_paths.PATH_TOLERANCE)
@@ -96,7 +96,8 @@ class Solved(Connection):
 
     def follow(self, x: Array, velocity: Array) -> tuple[Array, Array]:
         """Give the offset and the velocity after unit time, all in the working chart."""
-        offset, vectors = flows.flow(self._geodesic_rates, x, velocity[..., None, :])
+        units = self.manifold.units(x)
+        offset, vectors = flows.flow(self._geodesic_rates, x, velocity[..., None, :], units)
         return offset, vectors[..., 0, :]
 
     def steady(self, x: Array, v: Array, share: Array | float = 1.0) -> tuple[Array, Array]:
@@ -115,7 +116,7 @@ class Solved(Connection):
 
     def _carry(self, x: Array, velocity: Array, w: Array, rates: flows.Rates) -> Array:
         vectors = np.stack(np.broadcast_arrays(velocity, self.manifold.frame(x).inverse(w)), -2)
-        offset, vectors = flows.flow(rates, x, vectors)
+        offset, vectors = flows.flow(rates, x, vectors, self.manifold.units(x))
         return self.manifold.frame(x + offset)(vectors[..., 1, :])
 
 

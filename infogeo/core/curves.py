@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from infogeo.core.point import State
-from infogeo.numerics import Array, bent_paths, shortest_paths
+from infogeo.numerics import Array, bent_paths
 from infogeo.numerics.paths import Knots, Paths
 
 if TYPE_CHECKING:
@@ -83,13 +83,13 @@ class SolvedCurve(Curve):
         chords = manifold.chord(p, q)
         self._origins = origins = np.broadcast_to(manifold.origin(p), chords.shape)
         if connection.alpha == 0:
-            self._distance, self._groups = shortest_paths.solve(
-                manifold.kinetic, origins, chords, tolerance
-            )
+            self._distance, self._groups = manifold.shortest_paths(origins, chords, tolerance)
             self.failed = np.isnan(self._distance)
         else:
             rows = (a.reshape(-1, chords.shape[-1]) for a in (origins, chords))
-            self._groups = bent_paths.solve(connection.steady, manifold.frame, self._guess, *rows)
+            self._groups = bent_paths.solve(
+                connection.steady, manifold.frame, manifold.is_unitless, self._guess, *rows
+            )
             self.failed = self._knots.failed
 
     def _guess(self, index: Array, t: Array) -> Array:

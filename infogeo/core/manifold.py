@@ -13,9 +13,10 @@ import numpy as np
 
 from infogeo.core.connections import Connection, Flat, Solved
 from infogeo.core.point import State
-from infogeo.numerics import Array, linear
+from infogeo.numerics import Array, linear, shortest_paths
 from infogeo.numerics.linear import Linear
 from infogeo.numerics.logs import log_ratio
+from infogeo.numerics.paths import Group
 
 if TYPE_CHECKING:
     from infogeo.core.model import Model
@@ -90,6 +91,8 @@ class Charted(Manifold):
     # The e- and m-connections, where they have closed forms beyond arithmetic in θ and η.
     exponential: ClassVar[type[Flat]] = Flat
     mixture: ClassVar[type[Flat]] = Flat
+    # False where the size of a move in the working chart means nothing, and only the metric's does.
+    is_unitless: ClassVar[bool] = True
 
     @abstractmethod
     def origin(self, p: State) -> Array:
@@ -131,6 +134,15 @@ class Charted(Manifold):
         momentum = frame.T(white)
         turns = self.symbols(x, linear.basis_vectors(x.shape[-1], x.ndim - 1), v, 0.0)
         return np.vecdot(white, white) / 2, np.moveaxis(np.vecdot(turns, momentum), 0, -1), momentum
+
+    def shortest_paths(
+        self, origins: Array, chords: Array, tolerance: float, keep: bool = True
+    ) -> tuple[Array, list[Group]]:
+        return shortest_paths.solve(self.kinetic, origins, chords, tolerance, keep)
+
+    def units(self, x: Array) -> Array | None:
+        """Give a move along each axis such that all are of a like size, unless 1 will do."""
+        return None
 
     def symbols(self, x: Array, u: Array, v: Array, alpha: float) -> Array:
         exponential, skew = self.bends(x, u, v)

@@ -47,17 +47,24 @@ _NUDGE = 1e-6
 _FIT = np.linalg.pinv(VALUES[:, 1:-1])
 
 
-def solve(steady: Steady, frame: Frame, guess: Guess, origins: Array, chords: Array) -> list[Group]:
-    """Find the geodesics from each row of `origins` to `origins + chords`."""
+def solve(
+    steady: Steady, frame: Frame, in_chart: bool, guess: Guess, origins: Array, chords: Array
+) -> list[Group]:
+    """Find the geodesics from each row of `origins` to `origins + chords`.
+
+    With `in_chart`, sizes are judged in the chart as well as in the metric.
+    """
     # A short path is straighter than the rounding of the guess would be.
-    is_guessed = _sizes(frame(origins[:, None]), chords[:, None]).max(axis=0) <= _GUESS_ERROR
+    spans = _sizes(frame(origins[:, None]), in_chart, chords[:, None])
+    is_guessed = spans.max(axis=0) <= _GUESS_ERROR
     reached, strides = np.zeros(len(chords)), np.ones(len(chords))
 
     def improve(index: Array, paths: Array, widths: Array) -> tuple[Array, Array, Array]:
         starts, roughness = origins[index, None, None], np.zeros(widths.shape)
         if (fresh := ~is_guessed[index]).any():
             paths[fresh] = _fitted(guess, index[fresh], paths[fresh], widths[fresh])
-            roughness[fresh] = np.maximum(*_highest_modes(frame, starts[fresh], paths[fresh]))
+            highest = _highest_modes(frame, in_chart, starts[fresh], paths[fresh])
+            roughness[fresh] = highest.max(axis=0)
             is_guessed[index[fresh]] = roughness[fresh].max(axis=1) <= _GUESS_ERROR
         active, is_done = np.flatnonzero(is_guessed[index]), np.zeros(len(index), bool)
         for _ in range(_MAX_STAGES):
@@ -66,7 +73,9 @@ def solve(steady: Steady, frame: Frame, guess: Guess, origins: Array, chords: Ar
             at = index[active]
             shares = np.minimum(1, reached[at] + strides[at])
             trial = paths[active]
-            found, rough = _newton(steady, frame, starts[active], trial, widths[active], shares)
+            found, rough = _newton(
+                steady, frame, in_chart, starts[active], trial, widths[active], shares
+            )
             strides[at] = np.minimum(1, strides[at] * np.where(found, 2, 0.25))
             paths[active[found]], reached[at[found]] = trial[found], shares[found]
             roughness[active[found]] = rough[found]
@@ -87,16 +96,17 @@ def _fitted(guess: Guess, index: Array, paths: Array, widths: Array) -> Array:
     return paths
 
 
-def _sizes(frame: Linear, vectors: Array) -> Array:
+def _sizes(frame: Linear, in_chart: bool, vectors: Array) -> Array:
     """Give the largest on each element, in the metric and then in the chart.
 
     Neither would do alone: the metric overlooks a coordinate that is about to run off.
     """
-    return np.stack([length(frame(vectors)), length(vectors)]).max(axis=-1)
+    return np.stack([length(frame(vectors)), *([length(vectors)] if in_chart else [])]).max(axis=-1)
 
 
-def _highest_modes(frame: Frame, origins: Array, paths: Array) -> Array:
-    return _sizes(frame(origins + at_nodes(paths)[0]), SLOPES[:, -3:-1] @ paths[:, :, -3:-1])
+def _highest_modes(frame: Frame, in_chart: bool, origins: Array, paths: Array) -> Array:
+    here = frame(origins + at_nodes(paths)[0])
+    return _sizes(here, in_chart, SLOPES[:, -3:-1] @ paths[:, :, -3:-1])
 
 
 def _share(part: Array, whole: Array) -> Array:
@@ -104,7 +114,13 @@ def _share(part: Array, whole: Array) -> Array:
 
 
 def _newton(
-    steady: Steady, frame: Frame, origins: Array, paths: Array, widths: Array, shares: Array
+    steady: Steady,
+    frame: Frame,
+    in_chart: bool,
+    origins: Array,
+    paths: Array,
+    widths: Array,
+    shares: Array,
 ) -> tuple[Array, Array]:
     """Improve the paths in place. Tell which converged, and give their roughness."""
     found, roughness = np.zeros(len(paths), bool), np.zeros(widths.shape)
@@ -113,12 +129,12 @@ def _newton(
         x, v = at_nodes(paths[active])
         x += origins[active]
         here, share = frame(x), shares[active, None, None]
-        speeds = _sizes(here, v)
+        speeds = _sizes(here, in_chart, v)
         accelerations, growth, slopes = _linearised(steady, here, x, v, speeds.max(axis=0), share)
         step = _step(v, accelerations, slopes, widths[active], m=MODES)
         paths[active] += step
-        size = _share(_sizes(here, VALUES @ step).max(axis=-1), speeds.sum(axis=-1))
-        highest = _sizes(here, SLOPES[:, -3:-1] @ paths[active, :, -3:-1])
+        size = _share(_sizes(here, in_chart, VALUES @ step).max(axis=-1), speeds.sum(axis=-1))
+        highest = _sizes(here, in_chart, SLOPES[:, -3:-1] @ paths[active, :, -3:-1])
         unevenness = _SMOOTH * (abs(growth).max(axis=-1) / _MOST_GROWTH) ** 4
         roughness[active] = np.maximum(_share(highest, speeds), unevenness)
         is_last = (share.ravel() == 1) & (roughness[active].max(axis=1) <= _SMOOTH)

@@ -34,10 +34,12 @@ _BLOCK_SIZE = 1 << 15
 _ELAPSED, _STEP, _CHANGE, _ITERATIONS, _STALLS = range(5)
 
 
-def flow(rates: Rates, origins: Array, vectors: Array) -> tuple[Array, Array]:
+def flow(
+    rates: Rates, origins: Array, vectors: Array, units: Array | None = None
+) -> tuple[Array, Array]:
     """Give the offsets from `origins` (..., d) and the vectors (..., m, d), after unit time.
 
-    They are NaN where the path leaves the chart before then.
+    They are NaN where the path leaves the chart before then. Entries are compared in `units` (..., d).
     """
     shape = np.broadcast_shapes(origins.shape[:-1], vectors.shape[:-2])
     m, d = vectors.shape[-2:]
@@ -45,23 +47,33 @@ def flow(rates: Rates, origins: Array, vectors: Array) -> tuple[Array, Array]:
     state[..., 1:, :] = vectors
     rows, origins = state.reshape(-1, 1 + m, d), np.broadcast_to(origins, (*shape, d))
     origins = origins.reshape(-1, d).copy()
+    if units is not None:
+        units = np.broadcast_to(units, (*shape, d)).reshape(-1, d)
+        origins /= units
+        rows /= units[:, None]
     moving = np.flatnonzero(rows[:, 1].any(axis=-1))
     blocks = cut(slice(0, len(moving)), max(1, _BLOCK_SIZE // (NODES * d)))
 
     def run_block(number: int) -> None:
-        _follow(rates, origins, rows, moving[blocks[number]])
+        _follow(rates, origins, units, rows, moving[blocks[number]])
 
     run_all(run_block, len(blocks), "geodesics")
+    if units is not None:
+        rows *= units[:, None]
     return state[..., 0, :], state[..., 1:, :]
 
 
-def _follow(rates: Rates, origins: Array, state: Array, active: Array) -> None:
+def _follow(rates: Rates, origins: Array, units: Array | None, state: Array, active: Array) -> None:
     clocks = np.zeros((len(active), 5))
     clocks[:, _STEP] = 1
     x = np.repeat(origins[active, None, None], NODES, axis=2)
     vectors = np.repeat(state[active, 1:, None], NODES, axis=2)
     for _ in range(_MAX_SWEEPS):
-        slopes = np.ascontiguousarray(rates(x, vectors))
+        if units is None:
+            slopes = np.ascontiguousarray(rates(x, vectors))
+        else:
+            unit = units[active, None, None]
+            slopes = np.ascontiguousarray(rates(x * unit, vectors * unit) / unit)
         if _sweep(slopes, origins, state, active, clocks, x, vectors):
             goes_on = clocks[:, _STEP] > 0
             active, clocks, x, vectors = (a[goes_on] for a in (active, clocks, x, vectors))
