@@ -39,7 +39,8 @@ def flow(
 ) -> tuple[Array, Array]:
     """Give the offsets from `origins` (..., d) and the vectors (..., m, d), after unit time.
 
-    They are NaN where the path leaves the chart before then. Entries are compared in `units` (..., d).
+    They are NaN where the path leaves the chart before then. Where the axes have `units`
+    (..., d), entries are compared in those.
     """
     shape = np.broadcast_shapes(origins.shape[:-1], vectors.shape[:-2])
     m, d = vectors.shape[-2:]

@@ -165,3 +165,8 @@ def _rule(count: float) -> tuple[Array, Array]:
     for j in range(1, NODES):
         rows.append(((2 * t - 1) * rows[-1] - couplings[j - 1] * rows[-2]) / couplings[j])
     return t, np.linalg.inv(rows[1:])[:, [0, -3, -2, -1, 10, 11, 12]]
+
+
+def interval_rule() -> tuple[Array, Array]:
+    """Give the nodes and the matrix of the rule on the interval [0, 1]."""
+    return _rule(np.inf)
