@@ -127,6 +127,19 @@ class NaturalModel(ExponentialModel):
     # From η to θ.
 
     def _from_eta(self, eta: Array) -> State:
+        theta, is_undecided = self._invert(eta)
+        if is_undecided.any():
+            where = inputs.first_index(is_undecided)
+            raise ConvergenceError(
+                f"no point of {self} was found for {inputs.entry('eta', where)} = {eta[where]}: "
+                "it may be outside the domain or too near its edge; if not, make the family with a "
+                "start= that is nearer"
+            )
+        return self._from_theta(theta)
+
+    def _invert(self, eta: Array) -> tuple[Array, Array]:
+        """Give θ or NaN, and tell where η was neither matched nor shown to be outside."""
+
         def moments(theta: Array) -> tuple[Array, Array]:
             _, psi, eta, *_ = self._state_of(theta)
             return psi, eta
@@ -140,13 +153,9 @@ class NaturalModel(ExponentialModel):
             theta[rows[is_solved]] = found[is_solved]
             rows, found = rows[~is_solved], found[~is_solved]
             if not len(rows := rows[~self._separates(found, targets[rows])]):
-                return self._from_theta(theta.reshape(eta.shape))
-        where = tuple(map(int, np.unravel_index(rows[0], eta.shape[:-1])))
-        raise ConvergenceError(
-            f"no point of {self} was found for {inputs.entry('eta', where)} = {eta[where]}: "
-            "it may be outside the domain or too near its edge; if not, make the family with a "
-            "start= that is nearer"
-        )
+                break
+        is_undecided = np.isin(np.arange(len(targets)), rows)
+        return theta.reshape(eta.shape), is_undecided.reshape(eta.shape[:-1])
 
     def _hessian(self, theta: Array, eta: Array) -> Array:
         """Give F, or NaN where it is not found."""

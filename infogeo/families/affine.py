@@ -11,10 +11,12 @@ from infogeo.core.domains import REAL, Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.inputs import as_floats, require
 from infogeo.core.labels import EVENT
+from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import Point, State
 from infogeo.core.probes import check_minimal, probes
+from infogeo.families.affine_geometry import Slice
 from infogeo.numerics import Array, Shape
 
 
@@ -201,6 +203,10 @@ class Subfamily(NaturalModel):
     def _kl(self, p: State, q: State) -> Array:
         with np.errstate(all="ignore"):
             return self._kl_by_curvature(p, q, self.parent._kl(p[3:], q[3:]))
+
+    @property
+    def _manifold(self) -> Manifold:
+        return Slice(self)
 
     def _kl_floor(self, state: State) -> Array | float:
         return self.parent._kl_floor(state[3:])

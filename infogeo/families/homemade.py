@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import expectation
 from infogeo.core.domains import Domain
+from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import State
-from infogeo.core.regions import region_of
+from infogeo.core.regions import dimension, region_of
 from infogeo.families.bases import Base, as_base
 from infogeo.families.cumulants import ByFormula, ByQuadrature, BySummation, Cumulants
+from infogeo.families.natural_geometry import NaturalManifold
 from infogeo.families.statistics import Trial, tried
 from infogeo.numerics import Array, Shape
 
@@ -162,6 +164,11 @@ class ExponentialFamily(NaturalModel):
             if close.any():
                 value[close] = Model._kl(self, *(self._take(s, value.shape, close) for s in (p, q)))
         return np.where(is_same, 0.0, value)
+
+    @property
+    def _manifold(self) -> Manifold:
+        is_differenced = isinstance(self._cumulants, ByFormula) and dimension(self.support) > 1
+        return NaturalManifold(self, self._cumulants.jet, has_exact_eta=not is_differenced)
 
     def _kl_floor(self, state: State) -> Array:
         size = abs(state[1]) + abs(state[0] * state[2]).sum(axis=-1)

@@ -10,15 +10,18 @@ from infogeo.core.boxes import intersection, union
 from infogeo.core.crossing import Crossing
 from infogeo.core.domains import UNIT, Domain
 from infogeo.core.exponential import ExponentialModel
+from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import Point, State, paired
 from infogeo.families.affine import Subfamily
 from infogeo.families.bases import marked_support
 from infogeo.families.homemade import ExponentialFamily
+from infogeo.families.mixture_geometry import Mixtures
 from infogeo.families.scipy_twins import as_single_point
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import matrix, vector
+from infogeo.numerics.quadrature import TOLERANCE
 
 
 def mixture_segment(a: Any, b: Any) -> Model:
@@ -89,6 +92,13 @@ def _log_ratio(a: Point, b: Point, x: Array) -> Array:
     return log_b - log_a
 
 
+def _score(t: Array, rest: Array, log_a: Array, log_b: Array) -> Array:
+    """Give (b − a)/(rest·a + t·b), in units of the larger of a and b."""
+    gap, sign = -abs(log_b - log_a), np.sign(log_b - log_a)
+    large, small = np.where(sign > 0, t, rest), np.where(sign > 0, rest, t)
+    return -sign * np.expm1(gap) / (large + small * np.exp(gap))
+
+
 class MixtureSegment(Model):
     """The model that `mixture_segment` gives."""
 
@@ -118,16 +128,39 @@ class MixtureSegment(Model):
         return x
 
     def _score(self, state: State, x: Array) -> Array:
-        """Give (b − a)/p, in units of the larger of a and b."""
-        t, (log_a, log_b) = state[0], _log_densities(self.a, self.b, x)
-        gap, sign = -abs(log_b - log_a), np.sign(log_b - log_a)
-        large, small = np.where(sign > 0, t, 1 - t), np.where(sign > 0, 1 - t, t)
-        return vector(-sign * np.expm1(gap) / (large + small * np.exp(gap)))
+        return vector(_score(state[0], 1 - state[0], *_log_densities(self.a, self.b, x)))
+
+    def _score_moments(self, t: Array, rest: Array, with_third: bool = False) -> expectation.Rows:
+        """Give log F, and then E[score³]/F if it is wanted; NaN where they are not found.
+
+        `rest` is 1 − t, which may be too small for t to show.
+        """
+
+        def combine(index: tuple[Array, ...], rows: Array) -> tuple[expectation.Rows, ...]:
+            (log_a, log_b), share, other = rows, t[index], rest[index]
+            score, top = _score(share, other, log_a, log_b), np.maximum(log_a, log_b)
+            log_gap = top + np.log(-np.expm1(-abs(log_b - log_a)))
+            log_p = np.logaddexp(np.log(other) + log_a, np.log(share) + log_b)
+            log_terms = np.where(top == -np.inf, -np.inf, 2 * log_gap - log_p)
+            return [log_terms, log_a, log_b], [
+                np.where(log_terms == -np.inf, 0, score)
+            ] * with_third
+
+        integral = expectation.Integral(
+            self.support, t.shape, lambda _, x: _log_densities(self.a, self.b, x), combine
+        )
+        logs, means = integral.values((3, int(with_third)), (expectation.NOISE_FLOOR,))
+        is_whole = (abs(logs[..., 1:]) < 10 * TOLERANCE).all(axis=-1)
+        return [
+            np.where(is_whole, row, np.nan) for row in (logs[..., 0], *np.moveaxis(means, -1, 0))
+        ]
 
     def _fisher(self, state: State) -> Array:
         t = state[0]
-        value, inside = np.empty(t.shape), (t > 0) & (t < 1)
-        value[inside] = expectation.fisher(self, (t[inside],), expectation.NOISE_FLOOR)[:, 0, 0]
+        value, inside = np.zeros(t.shape), (t > 0) & (t < 1)
+        value[inside] = np.exp(self._score_moments(t[inside], 1 - t[inside])[0])
+        if np.isnan(value).any():
+            expectation.refuse(np.isnan(value), "fisher")
         # At an end the score is unbounded, and the other density may have mass where p has none.
         for end, p, other in ((0, self.a, self.b), (1, self.b, self.a)):
             if (t == end).any():
@@ -135,6 +168,10 @@ class MixtureSegment(Model):
                 gap = route._bhattacharyya(other._state, p._state, np.array(2.0))
                 value[t == end] = np.expm1(-gap)
         return matrix((value,))
+
+    @property
+    def _manifold(self) -> Manifold:
+        return Mixtures(self)
 
     def _noise_floor(self, p: State, q: State) -> Array:
         return expectation.NOISE_FLOOR * (q[0] - p[0]) ** 2

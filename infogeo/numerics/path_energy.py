@@ -35,7 +35,21 @@ def newton_step(
     damped, the promised fall is infinite; where no damping helps, the energy is NaN.
     """
     x, v = _probes(origins[:, None], paths, n=NODES, r=2 * paths.shape[-1] + 1)
-    return _step(paths, widths, *kinetic(x, v))
+    return _step(paths, widths, *kinetic(x, v), _NUDGE)
+
+
+def exact_newton_step(
+    paths: Array, widths: Array, kinetic: tuple[Array, Array, Array], hessian: tuple[Array, ...]
+) -> tuple[Array, Array, Array, Array]:
+    """Do as `newton_step`, from T with its first and second derivatives at the nodes.
+
+    The second are in (x, x), (x, v) and (v, v). Nothing here depends on the units of x.
+    """
+    (energy, force, momentum), (xx, xv, vv) = kinetic, hessian
+    forces = np.concatenate([force[..., None, :], xx, 0 * vv], axis=-2)
+    momenta = np.concatenate([momentum[..., None, :], xv, vv], axis=-2)
+    energies = np.broadcast_to(energy[..., None], forces.shape[:-1])
+    return _step(paths, widths, energies, forces, momenta, 0.0)
 
 
 @kernel("(d),(m,d)->(n,r,d),(n,r,d)")
@@ -60,25 +74,32 @@ def _probes(origins: Array, elements: Array, x: Array, v: Array) -> None:
 def _assemble(
     force: Array,
     momentum: Array,
+    nudge: float,
     pace: float,
     trust: float,
     ridge: float,
     system: Array,
     block: Array,
 ) -> None:
-    """Fill one element's Hessian, with minus the gradient as a last column."""
+    """Fill one element's Hessian, with minus the gradient as a last column.
+
+    With no nudge, the rows of the nudged probes hold the derivatives themselves.
+    """
     d = force.shape[2]
-    scale = pace * trust / _NUDGE
+    scale, base = pace * trust / (nudge if nudge else 1.0), 1.0 if nudge else 0.0
     for i in range(d):
         for j in range(i, d):
             for ab in range(MODES * MODES):
                 block[ab] = 0.0
             for node in range(NODES):
                 vv = momentum[node, 1 + d + j, i] * pace
-                vx = (momentum[node, 1 + j, i] - momentum[node, 0, i]) * scale
-                xv = (momentum[node, 1 + i, j] - momentum[node, 0, j]) * scale
-                xx = (force[node, 1 + j, i] - force[node, 0, i]) * scale
-                xx += ridge * min(1.0, vv / pace) if i == j else 0.0
+                vx = (momentum[node, 1 + j, i] - base * momentum[node, 0, i]) * scale
+                xv = (momentum[node, 1 + i, j] - base * momentum[node, 0, j]) * scale
+                xx = (force[node, 1 + j, i] - base * force[node, 0, i]) * scale
+                if not nudge:
+                    xx += ridge * vv / pace
+                elif i == j:
+                    xx += ridge * min(1.0, vv / pace)
                 for ab in range(MODES * MODES):
                     first = fma(vv, _PRODUCTS[node, 0, ab], vx * _PRODUCTS[node, 1, ab])
                     second = fma(xv, _PRODUCTS[node, 2, ab], xx * _PRODUCTS[node, 3, ab])
@@ -118,6 +139,7 @@ def _eliminate(system: Array, first: int, last: int) -> float:
 def _factorise(
     force: Array,
     momentum: Array,
+    nudge: float,
     widths: Array,
     trust: float,
     ridge: float,
@@ -129,7 +151,8 @@ def _factorise(
     size, inner = MODES * d, (MODES - 1) * d
     fall = 0.0
     for e in range(len(systems)):
-        _assemble(force[e], momentum[e], 1 / widths[e], trust, ridge * widths[e], systems[e], block)
+        width = widths[e]
+        _assemble(force[e], momentum[e], nudge, 1 / width, trust, ridge * width, systems[e], block)
         for i in range(d if e else 0):
             systems[e, i, size] += systems[e - 1, inner + i, size]
             for j in range(i, d):
@@ -142,13 +165,14 @@ def _factorise(
     return fall
 
 
-@kernel("(e,m,d),(e),(e,n,r),(e,n,r,d),(e,n,r,d)->(e,m,d),(),(),(e)")
+@kernel("(e,m,d),(e),(e,n,r),(e,n,r,d),(e,n,r,d),()->(e,m,d),(),(),(e)")
 def _step(
     paths: Array,
     widths: Array,
     kinetic: Array,
     force: Array,
     momentum: Array,
+    nudges: Array,
     steps: Array,
     energies: Array,
     falls: Array,
@@ -173,7 +197,7 @@ def _step(
             roughness[p, e] = rough / widths[p, e]
         for trust, ridge in _DAMPINGS:
             fall = _factorise(
-                force[p], momentum[p], widths[p], trust, ridge * energy, systems, block
+                force[p], momentum[p], nudges[p], widths[p], trust, ridge * energy, systems, block
             )
             if fall >= 0:
                 break

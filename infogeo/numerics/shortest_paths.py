@@ -1,5 +1,8 @@
 """Fisher–Rao geodesics between given ends: minimise the energy of a batch of paths."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 
 from infogeo.numerics import Array
@@ -15,6 +18,9 @@ PATH_TOLERANCE = 1e-16
 _MAX_STEPS = 60
 _LARGEST_MOVE = 5.0
 
+# What `newton_step` gives.
+Step: TypeAlias = tuple[Array, Array, Array, Array]
+
 
 def lengths(kinetic: Kinetic, origins: Array, chords: Array) -> Array:
     """Give the lengths of the geodesics from `origins` to `origins + chords`; NaN for a failure."""
@@ -25,30 +31,60 @@ def solve(
     kinetic: Kinetic, origins: Array, chords: Array, tolerance: float, keep: bool = True
 ) -> tuple[Array, list[Group]]:
     """Give the lengths, and the paths if they are to be kept."""
+
+    def capped_step(origins: Array, paths: Array, widths: Array) -> Step:
+        step, *rest = newton_step(kinetic, origins, paths, widths)
+        step /= np.maximum(1, abs(step).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_MOVE)
+        return step, *rest
+
+    def improve(_: Array, origins: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
+        return descend(capped_step, origins, paths, widths, tolerance)[:3]
+
+    return minimise(improve, origins, chords, keep)
+
+
+def minimise(
+    improve: Callable[[Array, Array, Array, Array], tuple[Array, ...]],
+    origins: Array,
+    chords: Array,
+    keep: bool,
+) -> tuple[Array, list[Group]]:
+    """Refine paths until `improve` is done with them, or gives up by an energy that is not finite.
+
+    It takes places in the batch, origins, paths and widths; it gives energy, roughness, and which
+    are done.
+    """
     shape, d = chords.shape[:-1], chords.shape[-1]
     origins, chords = (np.broadcast_to(a, chords.shape).reshape(-1, d) for a in (origins, chords))
     out = np.full(len(chords), np.nan)
 
-    def improve(index: Array, paths: Array, widths: Array) -> tuple[Array, Array, Array]:
-        energy, roughness, is_done = _descend(kinetic, origins[index], paths, widths, tolerance)
+    def record(index: Array, paths: Array, widths: Array) -> tuple[Array, Array, Array]:
+        energy, roughness, is_done = improve(index, origins[index], paths, widths)
         out[index[is_done]] = np.sqrt(2 * energy[is_done])
         return roughness, is_done, np.isfinite(energy)
 
-    groups = refine(improve, chords, keep)
+    groups = refine(record, chords, keep)
     return out.reshape(shape), groups
 
 
-def _descend(
-    kinetic: Kinetic, origins: Array, paths: Array, widths: Array, tolerance: float
-) -> tuple[Array, Array, Array]:
-    """Improve the paths in place by damped Newton. Give energy, roughness, and which are done."""
+def descend(
+    stepper: Callable[[Array, Array, Array], Step],
+    origins: Array,
+    paths: Array,
+    widths: Array,
+    tolerance: float,
+    most_steps: int = _MAX_STEPS,
+) -> tuple[Array, Array, Array, Array]:
+    """Improve the paths in place by damped Newton.
+
+    Give energy, roughness, which paths are done, and the rows that ran out of steps.
+    """
     energy, roughness = np.full(len(paths), np.inf), np.empty(widths.shape)
     steps, is_done = np.zeros_like(paths), np.zeros(len(paths), bool)
     active = np.arange(len(paths))
-    for _ in range(_MAX_STEPS):
+    for _ in range(most_steps):
         trial = paths[active] + steps[active]
-        step, new_energy, fall, rough = newton_step(kinetic, origins[active], trial, widths[active])
-        step /= np.maximum(1, abs(step).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_MOVE)
+        step, new_energy, fall, rough = stepper(origins[active], trial, widths[active])
         # The margin lets through last steps whose gain is less than the energy's rounding.
         better = new_energy <= energy[active] * (1 + 1e-9)
         allowed, total_rough = tolerance * new_energy, rough.sum(axis=-1)
@@ -67,4 +103,4 @@ def _descend(
         active = active[~stop & np.isfinite(energy[active])]
         if not len(active):
             break
-    return energy, roughness, is_done
+    return energy, roughness, is_done, active

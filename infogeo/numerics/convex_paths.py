@@ -1,0 +1,146 @@
+"""Shortest paths in the metric F = ∇²ψ of a convex potential, in the chart θ where it is that.
+
+That chart has a boundary and units, and its straight line may be exponentially longer than the
+geodesic. So each path starts as a polygon, whose sides stay inside because the domain is convex,
+and becomes a piecewise polynomial once F changes little along every side. No step depends on an
+affine change of θ.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from infogeo.numerics import Array, shortest_paths
+from infogeo.numerics.elements import VALUES, at_nodes
+from infogeo.numerics.jets import Jet
+from infogeo.numerics.path_energy import exact_newton_step
+from infogeo.numerics.paths import Group
+
+Jets: TypeAlias = Callable[[Array], Jet]
+
+# The strain of a move is the most e-folds by which it changes F, to first order.
+_SIDE_STRAIN, _STEP_STRAIN = 3.0, 2.0
+# A polygon is relaxed once a step promises less than this share of its energy.
+_RELAXED = 3e-3
+_MAX_POLYGON_STEPS, _MAX_STEPS = 40, 25
+_MAX_SIDES = 150
+
+
+def solve(
+    jets: Jets, origins: Array, chords: Array, tolerance: float, keep: bool = True
+) -> tuple[Array, list[Group]]:
+    """Give the lengths, which are NaN for a failure, and the paths if they are to be kept."""
+    is_polygon = np.ones(chords[..., 0].size, bool)
+
+    def improve(index: Array, starts: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
+        energy, roughness = np.full(len(index), np.nan), np.zeros(widths.shape)
+        is_done = np.zeros(len(index), bool)
+        if (rows := is_polygon[index]).any() and widths.shape[1] <= _MAX_SIDES:
+            corners = np.concatenate([paths[rows, :, 0], paths[rows, -1:, -1]], axis=1)
+            energy[rows], roughness[rows] = _relax(jets, starts[rows], corners, widths[rows])
+            paths[rows, :, 0], paths[rows, :, -1] = corners[:, :-1], corners[:, 1:]
+            is_polygon[index[rows]] = ~(roughness[rows].max(axis=1) <= _SIDE_STRAIN)
+        if len(rows := np.flatnonzero(~is_polygon[index])):
+            smooth = paths[rows]
+            energy[rows], roughness[rows], is_done[rows], unsettled = shortest_paths.descend(
+                partial(_path_step, jets), starts[rows], smooth, widths[rows], tolerance, _MAX_STEPS
+            )
+            paths[rows], energy[rows[unsettled]] = smooth, np.nan
+        return energy, roughness, is_done
+
+    return shortest_paths.minimise(improve, origins, chords, keep)
+
+
+def _strain(jet: Jet, moves: Array) -> Array:
+    rates = jet.skew(jet.frame(moves))
+    is_finite = np.isfinite(rates).all(axis=(-2, -1), keepdims=True)
+    largest = abs(np.linalg.eigvalsh(np.where(is_finite, rates, 0))).max(axis=-1)
+    return np.where(is_finite[..., 0, 0], largest, np.nan)
+
+
+def _path_step(jets: Jets, origins: Array, paths: Array, widths: Array) -> shortest_paths.Step:
+    """Take Newton's step with the index form, which is the Hessian on a geodesic.
+
+    Unlike the Hessian in θ, it needs no fourth derivative of ψ.
+    """
+    offsets, v = at_nodes(paths)
+    jet = jets(origins[:, None, None] + offsets)
+    frame, root = jet.frame, jet.root
+    white = frame(v)
+    rates = jet.skew(white)
+    bend = np.matvec(rates, white)
+    kinetic = np.vecdot(white, white) / 2, frame.T(bend) / 2, frame.T(white)
+    hessian = root.mT @ jet.skew(bend / 4) @ root, root.mT @ rates @ root / 2, root.mT @ root
+    step, *rest = exact_newton_step(paths, widths, kinetic, hessian)
+    strain = _strain(jet, VALUES @ step).max(axis=(1, 2))
+    return step / np.maximum(1, strain / _STEP_STRAIN)[:, None, None, None], *rest
+
+
+def _relax(jets: Jets, origins: Array, corners: Array, widths: Array) -> tuple[Array, Array]:
+    """Move the inner corners in place. Give the energy, and the strain of each side."""
+    energy, strains = np.full(len(corners), np.inf), np.full(widths.shape, np.nan)
+    steps, active = np.zeros_like(corners), np.arange(len(corners))
+    for _ in range(_MAX_POLYGON_STEPS):
+        trial = corners[active] + steps[active]
+        jet = jets(origins[active, None] + trial)
+        # The side before each corner and the side after it; the ends have one of no length.
+        sides = _beside(np.diff(trial, axis=1))
+        before, after = _strain(jet, sides)
+        strain = np.maximum(before[:, 1:], after[:, :-1])
+        is_short = strain.max(axis=1) <= _SIDE_STRAIN
+        step, new_energy, fall = _polygon_step(jet, sides, 1 / widths[active])
+        better = (new_energy < energy[active]) & np.isfinite(strain).all(axis=1)
+        steps[active] = np.where(better[:, None, None], step, steps[active] / 3)
+        accepted = active[better]
+        corners[accepted], energy[accepted] = trial[better], new_energy[better]
+        strains[accepted] = strain[better]
+        stop = better & (is_short | ~(fall > _RELAXED * new_energy))
+        if not len(active := active[~stop & np.isfinite(energy[active])]):
+            break
+    return energy, strains
+
+
+def _beside(values: Array) -> Array:
+    """Give, for each corner, the value of the side before it and of the side after it."""
+    none = np.zeros_like(values[:, :1])
+    return np.stack([np.concatenate(parts, axis=1) for parts in ((none, values), (values, none))])
+
+
+def _polygon_step(jet: Jet, sides: Array, paces: Array) -> tuple[Array, Array, Array]:
+    """Give Newton's step, the energy Σ Δθ·Δη/Δt, and twice the fall that the step promises.
+
+    Δθ·Δη is the symmetric KL: near the squared length of a short side, and exact for a long one.
+    """
+    count, corners, d = jet.gradient.shape
+    frame, rises, weights = jet.frame, _beside(np.diff(jet.gradient, axis=1)), _beside(paces)
+    energy = np.vecdot(np.vecdot(sides[1], rises[1]), weights[1])
+    step, inner = np.zeros((count, corners, d)), np.arange(corners - 2)
+    if corners == 2:
+        return step, energy, 0 * energy
+
+    signed = (weights * np.array([1, -1])[:, None, None])[..., None]
+    lean = frame((signed * sides).sum(axis=0))
+    slope = (lean + frame.inverse.T((signed * rises).sum(axis=0)))[:, 1:-1]
+    own = 2 * weights.sum(axis=0)[..., None, None] * np.eye(d) + jet.skew(lean)
+    onward, back = jet.root[:, 1:] @ jet.inverse[:, :-1], jet.root[:, :-1] @ jet.inverse[:, 1:]
+    shared = -(onward + back.mT) * paces[..., None, None]
+    hessian = np.zeros((corners - 2, corners - 2, count, d, d))
+    hessian[inner, inner] = own[:, 1:-1].swapaxes(0, 1)
+    hessian[inner[1:], inner[:-1]] = shared[:, 1:-1].swapaxes(0, 1)
+    moves = _downhill(
+        hessian.transpose(2, 0, 3, 1, 4).reshape(count, len(inner) * d, -1),
+        slope.reshape(count, -1),
+    ).reshape(slope.shape)
+    step[:, 1:-1] = np.matvec(jet.inverse[:, 1:-1], moves)
+    step /= np.maximum(1, _strain(jet, step).max(axis=1) / _STEP_STRAIN)[:, None, None]
+    return step, energy, -np.vecdot(moves, slope).sum(axis=1)
+
+
+def _downhill(lower: Array, slope: Array) -> Array:
+    """Give Newton's step from a Hessian's lower triangle, taking its curvatures as positive."""
+    lower = np.where(np.isfinite(lower).all(axis=(1, 2), keepdims=True), lower, 0)
+    scales = np.sqrt(abs(lower).max(axis=1) + abs(lower).max(axis=2)).clip(1e-150)
+    curvatures, axes = np.linalg.eigh(lower / scales[:, None] / scales[..., None])
+    return -np.matvec(axes, np.vecmat(slope / scales, axes) / abs(curvatures).clip(1e-8)) / scales
