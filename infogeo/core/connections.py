@@ -7,6 +7,7 @@ is not valid.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -56,12 +57,10 @@ class Connection(ABC):
         chart = {1.0: "theta", -1.0: "eta"}.get(self.alpha)
         return chart if chart in self.model.charts else None
 
-    def difference(self, p: State, q: State) -> Array:
-        """Give `log` in the chart, in those rows where subtraction has all its digits."""
-        start, end = self.model._coords(p, self.chart), self.model._coords(q, self.chart)
-        frame, step = self.manifold.frame_in(p, self.chart), end - start
-        is_sharp = _blur(frame, abs(start) + abs(end)) <= _BLUR * linear.length(frame(step))
-        return np.where(is_sharp[..., None], step, np.nan)
+    def log_along(self, p: State, q: State) -> tuple[Array, Array]:
+        """Give `log`, and the same in the chart."""
+        u = self.log(p, q)
+        return u, np.full(u.shape, np.nan)
 
     def exp_along(self, p: State, u: Array, step: Array) -> State:
         """Give `exp`, with u in the chart as well."""
@@ -153,11 +152,17 @@ class Flat(Explicit):
         return (model._e_geodesic if self.alpha == 1 else model._m_geodesic)(p, q, t)
 
     def log(self, p: State, q: State) -> Array:
-        u = self.manifold.frame_in(p, self.chart)(self.difference(p, q))
-        if (blurred := np.isnan(u).any(axis=-1)).any():
+        return self.log_along(p, q)[0]
+
+    def log_along(self, p: State, q: State) -> tuple[Array, Array]:
+        start, end = self.model._coords(p, self.chart), self.model._coords(q, self.chart)
+        frame, step = self.manifold.frame_in(p, self.chart), end - start
+        u = frame(step)
+        blurred = ~(_blur(frame, abs(start) + abs(end)) <= _BLUR * linear.length(u))
+        if blurred.any():
             p, q = (self.model._take(end, blurred.shape, blurred) for end in (p, q))
-            u[blurred] = self.careful_log(p, q)
-        return u
+            u[blurred], step[blurred] = self.careful_log(p, q), np.nan
+        return u, step
 
     def transport(self, p: State, q: State, w: Array) -> Array:
         frame = self.manifold.frame_in(p, self.chart)
@@ -209,9 +214,13 @@ class Flat(Explicit):
 
 def _blur(frame: Linear, values: Array) -> Array:
     """Estimate the length of the rounding error of `values`, by two uneven patterns of it."""
-    patterns = np.cos(np.outer([2.4, 4.1], 1 + np.arange(values.shape[-1])))
-    errors = np.finfo(float).eps * values * patterns.reshape(2, *[1] * (values.ndim - 1), -1)
+    errors = values * _roundings(values.shape[-1]).reshape(2, *[1] * (values.ndim - 1), -1)
     return np.asarray(linear.length(frame(errors)).sum(axis=0))
+
+
+@cache
+def _roundings(dim: int) -> Array:
+    return np.finfo(float).eps * np.cos(np.outer([2.4, 4.1], 1 + np.arange(dim)))
 
 
 def turned(w: Array, first: Array, last: Array) -> Array:

@@ -76,7 +76,7 @@ class Tangent:
         """
         values = self._coords(chart)
         # A vector that a solver gave up on stays NaN.
-        defined(np.where(np.isnan(self._vector).any(axis=-1, keepdims=True), 0, values), chart)
+        finite(np.where(np.isnan(self._vector).any(axis=-1, keepdims=True), 0, values), "coords")
         return values
 
     def _coords(self, chart: str) -> Array:
@@ -133,6 +133,14 @@ class Tangent:
 
     def __bool__(self) -> bool:
         return True
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Tangent):
+            return NotImplemented
+        return self.point == other.point and np.array_equal(self._vector, other._vector)
+
+    def __hash__(self) -> int:
+        return hash(self.point)
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("tangents are immutable")

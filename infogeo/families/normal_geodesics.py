@@ -11,6 +11,7 @@ from infogeo.numerics import (
     cholesky,
     covariance_distance,
     covariances,
+    flows,
     half_plane,
     linear,
     twists,
@@ -65,6 +66,22 @@ class Eriksen(Explicit):
         d = self.model.d
         axes, ray = ray_along(u[..., :d], self.manifold.covs.whitened(u[..., d:]))
         return self.point_on(ray, p, p[2] @ axes, np.ones(()))
+
+    def transport(self, p: State, q: State, w: Array) -> Array:
+        """Stay in the orthonormal frame, where the equations are the same at every point."""
+        for x, velocity in self.curve(p, q).legs():
+            vectors = np.stack(np.broadcast_arrays(self.manifold.frame(x)(velocity), w), axis=-2)
+            w = flows.flow(self._turning, x, vectors)[1][..., 1, :]
+        return w
+
+    def _turning(self, _: Array, vectors: Array) -> Array:
+        shifts, of_cov = self.manifold.split(vectors)
+        stretches = self.manifold.covs.whitened(of_cov)
+        spin = np.triu(stretches[:, :1], 1) / 2
+        spin = spin - spin.mT
+        of_mean = np.matvec(spin, shifts) + np.matvec(stretches, shifts[:, :1]) / 2
+        half = spin @ stretches - outer(shifts, shifts[:, :1]) / 2
+        return joined(of_mean, self.manifold.covs.components(half + half.mT))
 
     def point_on(self, ray: Ray, p: State, frame: Array, t: Array) -> State:
         """Follow a ray that is seen through a root of p's covariance."""

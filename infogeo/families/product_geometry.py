@@ -64,6 +64,10 @@ class _Factorwise(Connection):
     def exp(self, p: State, u: Array) -> State:
         return tuple(chain(*self._each("exp", (p,), u)))
 
+    def log_along(self, p: State, q: State) -> tuple[Array, Array]:
+        vectors, steps = zip(*self._each("log_along", (p, q)), strict=True)
+        return joined(*vectors), joined(*steps)
+
     def exp_along(self, p: State, u: Array, step: Array) -> State:
         return tuple(chain(*self._each("exp_along", (p,), u, step)))
 

@@ -1,10 +1,11 @@
 """The geometry of n categorical trials: the positive part of a sphere, through 2√(n·probs)."""
 
+import dataclasses
 import math
 
 import numpy as np
 
-from infogeo.core.connections import Explicit, Flat
+from infogeo.core.connections import Connection, Explicit, Flat
 from infogeo.core.manifold import Charted
 from infogeo.core.model import Model
 from infogeo.core.point import State
@@ -56,27 +57,27 @@ class _GreatCircles(Explicit):
 class _Mixtures(Flat):
     """The m-connection, on all k probabilities: η has lost the last if that is small."""
 
-    def _from_change(self, p: State, change: Array) -> Array:
-        roots = np.sqrt(p[0])
-        return _flattened(roots, self.manifold.root_n * _ratio(change, roots))
+    log_along = Connection.log_along
 
     def _change(self, p: State, u: Array) -> Array:
         roots = np.sqrt(p[0])
         return roots * _lifted(roots, u) / self.manifold.root_n
 
     def log(self, p: State, q: State) -> Array:
-        return self._from_change(p, simplex.differences(*operands(p, q)))
+        return self.manifold.from_change(p, simplex.differences(*operands(p, q)))
 
     def exp_along(self, p: State, u: Array, step: Array) -> State:
         probs = p[0] + self._change(p, u)
         return from_probs(np.where(probs > -_ROUNDING * p[0], np.maximum(probs, 0), np.nan))
 
     def transport(self, p: State, q: State, w: Array) -> Array:
-        return self._from_change(q, self._change(p, w))
+        return self.manifold.from_change(q, self._change(p, w))
 
 
 class _Exponentials(Flat):
     """The e-connection, whose `log` also joins points on one face, where θ is infinite."""
+
+    log_along = Connection.log_along
 
     def log(self, p: State, q: State) -> Array:
         roots, growth = np.sqrt(p[0]), _growth(p, q)
@@ -126,7 +127,20 @@ class Sphere(Charted):
         frame = self._frame(p[0])
         if chart == "theta":
             return frame
-        return frame.inverse.T @ linear.diagonal(self.root_n**2 if chart == "params" else 1.0)
+
+        def from_eta(v: Array) -> Array:
+            last = -v.sum(axis=-1, keepdims=True)
+            is_rounding = abs(last) < _ROUNDING * abs(v).sum(axis=-1, keepdims=True)
+            last = np.where(is_rounding & (p[0][..., -1:] == 0), 0, last)
+            return self.from_change(p, joined(v, last) / self.root_n**2)
+
+        dual = dataclasses.replace(frame.inverse.T, forth=from_eta)
+        return dual @ linear.diagonal(self.root_n**2 if chart == "params" else 1.0)
+
+    def from_change(self, p: State, change: Array) -> Array:
+        """Give the orthonormal components of a change in all k probabilities."""
+        roots = np.sqrt(p[0])
+        return _flattened(roots, self.root_n * _ratio(change, roots))
 
 
 def _growth(p: State, q: State) -> Array:

@@ -10,7 +10,7 @@ from infogeo.core.domains import ANGLES, NON_NEGATIVE, REAL
 from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import State
-from infogeo.numerics import Array, Shape, bessel, circle
+from infogeo.numerics import Array, Shape, bessel, circle, von_mises_metric
 from infogeo.numerics.arrays import average, matrix, outer, plane_products, vector
 from infogeo.numerics.compiled import elementwise
 from infogeo.numerics.linear import Linear, dense, diagonal, length, stretch
@@ -165,18 +165,10 @@ class _Plane(Charted):
         return _radially(x, across * _sinhc(r), along * np.cosh(r))
 
     def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
-        angle, r = _polar(x)
-        axes, kappa, pace, spacing = _axes(angle), np.sinh(r), np.cosh(r), _sinhc(r)
-        across, mixed, along = plane_products(np.matvec(axes, u), np.matvec(axes, v))
-        langevin, fall = _langevin(r), bessel.log_ratio_rate(kappa)
-        exponential = vector(
-            langevin * mixed, np.tanh(r) * along + langevin * spacing / pace * across
-        )
-        weight = np.divide(*_variances(kappa)) / pace * spacing * (spacing * fall)
-        skew = vector(
-            fall * pace * mixed, bessel.log_slope_rate(kappa) * pace * along + weight * across
-        )
-        return np.vecmat(exponential, axes), np.vecmat(skew, axes)
+        return von_mises_metric.bends(x, u, v)
+
+    def kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
+        return von_mises_metric.kinetic(x, v)
 
     def from_params(self, p: State) -> Linear:
         axes = _axes(p[0])
@@ -196,14 +188,6 @@ def _radially(x: Array, across: Array, along: Array) -> Linear:
 
 def _sinhc(r: Array) -> Array:
     return np.where(r > 0, np.sinh(r) / r, 1)
-
-
-def _langevin(r: Array) -> Array:
-    """Give coth r − 1/r, by its continued fraction where that would cancel."""
-    tail: Array | float = 0.0
-    for odd in range(19, 3, -2):
-        tail = r * r / (odd + tail)
-    return np.where(r < 1, r / (3 + tail), 1 / np.tanh(r) - 1 / r)
 
 
 def _polar(point: Array) -> tuple[Array, Array]:

@@ -43,8 +43,8 @@ def log_map(
     inputs.check_choice(on_failure, "on_failure", ("raise", "nan"))
     connection = p.model._manifold.connection(alpha)
     with np.errstate(all="ignore"):
-        vector, chart = connection.log(p._state, q._state), connection.chart
-        given = {chart: connection.difference(p._state, q._state)} if chart else {}
+        vector, step = connection.log_along(p._state, q._state)
+    given = {connection.chart: step} if connection.chart else {}
     return tangent_at(p, _solved(vector, p, q, alpha, on_failure), q._labels | p._labels, given)
 
 

@@ -44,8 +44,8 @@ def check_solved(failed: Array, p: Point, q: Point, alpha: float, can_go_on: boo
         inside = all(np.isfinite(p.model._coords(x._state, chart)).all() for x in (start, end))
     if not inside:
         raise ValueError(
-            f"{_geodesic_of(alpha)} from {start} to {end} has no finite velocity{place}: an end "
-            "is on the boundary of the model, or beyond the range of float64"
+            f"{_geodesic_of(alpha)} from {start} to {end} cannot be followed{place}: an end is "
+            "on the boundary of the model, where θ is infinite"
         )
     raise ConvergenceError(
         f"{_geodesic_of(alpha)} from {start} to {end} could not be found to its tolerance in "
@@ -68,7 +68,7 @@ def refuse_exit(
         if abs(outside - inside) < 1e-6 * abs(outside):
             break
     raise ValueError(
-        f"{_geodesic_of(alpha)}{f' of entry {where}' if where else ''} leaves {model}, or the "
-        f"range of float64, at t = {(inside + outside) / 2 if inside else 0:.5g}, so it has no "
+        f"{_geodesic_of(alpha)}{f' of entry {where}' if where else ''} leaves {model}, or what "
+        f"float64 can hold, at t = {(inside + outside) / 2 if inside else 0:.5g}, so it has no "
         f"point at t = {t:g}" + ("" if inside else "; its ends may share no support")
     )

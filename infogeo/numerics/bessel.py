@@ -107,7 +107,7 @@ def ratio_slope(kappa: float) -> float:
     return slope / s / s
 
 
-@elementwise
+@inlined
 def log_slope_rate(kappa: float) -> float:
     """Give the derivative of log A′."""
     s, z, t = _variables(kappa)
@@ -128,7 +128,7 @@ def _log_rise_rate(kappa: float) -> float:
     return bending / s / _slopes(kappa)[1] - 1
 
 
-@elementwise
+@inlined
 def log_ratio_rate(kappa: float) -> float:
     """Give the derivative of log(A/κ)."""
     s = _variables(kappa)[0]
