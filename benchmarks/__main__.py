@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import divergences, geodesics, projections
+from benchmarks import centroids, divergences, geodesics, matrix_geodesics, projections
 from benchmarks.harness import measure
 
 
@@ -29,11 +29,15 @@ def line(*cells):
 
 line("Row", "infogeo", "Fastest peer", "Its time", "Ratio", "Error", "Its error", "Target")
 line(*["---"] * 8)
-for row in divergences.ROWS + geodesics.ROWS + projections.ROWS:
+PAGES = divergences, geodesics, matrix_geodesics, centroids, projections
+for row in [row for page in PAGES for row in page.ROWS]:
     if sys.argv[1:] and not any(part.lower() in row.name.lower() for part in sys.argv[1:]):
         continue
     sides = row.sides()
     times, errors = measure(sides)
+    if len(sides) == 1:
+        line(row.name, duration(times[0]), *[""] * 6)
+        continue
     best = 1 + times[1:].argmin()
     ratio = times[best] / times[0]
     line(

@@ -73,6 +73,11 @@ def parameters(model, n, rng):
     return [shapes(rng, (n, *domain.shape)) for domain in model.parameters.values()]
 
 
+def random_pair(model, n):
+    rng = np.random.default_rng(0)
+    return model(*parameters(model, n, rng)), model(*parameters(model, n, rng))
+
+
 def relative_error(exact):
     """Make the function that gives the largest relative error in the first items of a result."""
     return lambda result: np.max(abs(np.ravel(result)[: len(exact)] / exact - 1))

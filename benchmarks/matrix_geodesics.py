@@ -6,14 +6,13 @@ import numpy as np
 from pyriemann.geometry.distance import pairwise_distance
 
 import infogeo as ig
-from benchmarks.harness import Row, Side, parameters, relative_error
+from benchmarks.harness import Row, Side, random_pair, relative_error
 from benchmarks.workers import ask
 from tests import oracles_normal_geodesics as oracles
 
 
 def _normals(d, n):
-    model, rng = ig.MultivariateNormal(d), np.random.default_rng(0)
-    return model(*parameters(model, n, rng)), model(*parameters(model, n, rng))
+    return random_pair(ig.MultivariateNormal(d), n)
 
 
 def _pairwise(is_square):

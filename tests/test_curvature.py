@@ -1,5 +1,8 @@
 """The tensors against differences of the metric, on every model."""
 
+import functools
+
+import mpmath as mp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -62,3 +65,36 @@ def test_curvature_follows_from_the_symbols(model, chart, alpha, rng):
 def test_tensors_of_a_batch_are_those_of_its_points(model, tensor):
     p = random_point(model, np.random.default_rng(0), (2, 3))
     assert_allclose(tensor(p)[1, 2], tensor(p[1, 2]), rtol=1e-9, atol=1e-11)
+
+
+def dirichlet_potential(*alpha):
+    return sum(map(mp.loggamma, alpha)) - mp.loggamma(sum(alpha))
+
+
+POTENTIALS = {
+    ig.Gamma(): lambda a, b: mp.loggamma(a) - a * mp.log(-b),
+    ig.Beta(): dirichlet_potential,
+    ig.Dirichlet(3): dirichlet_potential,
+    ig.VonMises(): lambda a, b: mp.log(mp.besseli(0, mp.hypot(a, b))),
+}
+
+
+@pytest.mark.parametrize("model", POTENTIALS, ids=repr)
+@given(generators(6))
+def test_scalar_curvature_agrees_with_mpmath_over_a_wide_range(model, rng):
+    p, d = model.from_coords(10 ** rng.uniform(-3, 9, model.dim)), model.dim
+
+    def derivatives(order):
+        at = functools.cache(lambda counts: mp.diff(POTENTIALS[model], p.theta.tolist(), counts))
+        counts = (tuple(map(index.count, range(d))) for index in np.ndindex((d,) * order))
+        return np.array(list(map(at, counts))).reshape((d,) * order)
+
+    with mp.workdps(50):
+        white, skew = (
+            np.array((mp.cholesky(mp.matrix(derivatives(2))) ** -1).tolist()),
+            derivatives(3),
+        )
+        for _ in range(3):
+            skew = np.tensordot(skew, white, (0, 1))
+        expected = ((skew**2).sum() - (np.trace(skew) ** 2).sum()) / 4
+    assert_allclose(ig.scalar_curvature(p), float(expected), rtol=1e-9)

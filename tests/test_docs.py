@@ -23,7 +23,8 @@ def test_quickstart(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/guide.md", "docs/families.md", "docs/divergences.md", "docs/learning.md"],
+    ["README.md"]
+    + [f"docs/{name}.md" for name in ("guide", "families", "divergences", "geometry", "learning")],
 )
 def test_examples_print_what_their_comments_say(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

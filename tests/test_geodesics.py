@@ -129,6 +129,13 @@ def test_solver_is_reliable_over_wide_ranges(model, decades):
     assert_allclose(ig.distance(middle, ig.stack([p, q])), [distance / 2] * 2, rtol=1e-8)
 
 
+@solved_models
+def test_no_pair_of_ten_thousand_fails(model):
+    rng = np.random.default_rng(1)
+    p, q = (model.from_coords(10 ** rng.uniform(-2, 4, (10_000, model.dim))) for _ in "pq")
+    assert_allclose(ig.distance(p, q), ig.distance(q, p), rtol=1e-10)
+
+
 def test_a_missed_tolerance_raises_or_gives_nan():
     p, q = beta([2, 1e40], [3, 1e40]), beta(4, 1)
     with pytest.raises(ig.ConvergenceError, match=r"1e\+40.*entry \(1,\)"):

@@ -181,13 +181,13 @@ def test_shapes(first, second):
 
 
 def test_symmetric_functions_do_half_the_work(monkeypatch, small_blocks):
-    sizes, exact = [], ig.Normal._distance
+    sizes, exact = [], normal._manifold.levi_civita.distance
 
     def counted(*arguments):
         sizes.append(exact(*arguments).size)
         return exact(*arguments)
 
-    monkeypatch.setattr(ig.Normal, "_distance", counted)
+    monkeypatch.setattr(normal._manifold.levi_civita, "distance", counted)
     p = random_point(normal, np.random.default_rng(0), (150,))
     for function in (ig.distance, ig.symmetric_kl):
         found = ig.pairwise(function, p)

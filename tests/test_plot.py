@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import infogeo as ig
-from tests.models import every_joinable_model, joinable_pair
+from tests.models import every_model, random_pair
 
 normal = ig.Normal()
 
@@ -16,9 +16,9 @@ def labelled(ax):
     return [line.get_xydata() for line in ax.get_legend_handles_labels()[0]]
 
 
-@every_joinable_model
+@every_model
 def test_three_curves_end_at_the_two_points(model):
-    p, q = joinable_pair(model, np.random.default_rng(0))
+    p, q = random_pair(model, np.random.default_rng(0))
     settings = dict(plt.rcParams)
     ax = ig.plot.geodesics(p, q) if model.support.shape else ig.plot.compare_geodesics(p, q).axes[0]
     ax.figure.canvas.draw()

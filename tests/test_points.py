@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
-from tests.models import JOINABLE, every_chart, every_model, joinable_pair, random_point
+from tests.models import JOINABLE, every_chart, every_model, random_pair, random_point
 
 gamma, three, plane = ig.Gamma(), ig.Categorical(3), ig.MultivariateNormal(2)
 
@@ -17,7 +17,7 @@ gamma, three, plane = ig.Gamma(), ig.Categorical(3), ig.MultivariateNormal(2)
 @every_chart
 @pytest.mark.parametrize("batch", [(0,), (1,), (2, 3)])
 def test_a_batch_is_its_points(model, chart, batch):
-    p, q = joinable_pair(model, np.random.default_rng(0), batch)
+    p, q = random_pair(model, np.random.default_rng(0), batch)
     x = p.sample(4, rng=0)
     assert x.shape == (4, *batch, *model.support.shape)
     calls = [

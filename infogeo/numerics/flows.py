@@ -58,8 +58,8 @@ def flow(rates: Rates, origins: Array, vectors: Array) -> tuple[Array, Array]:
 def _follow(rates: Rates, origins: Array, state: Array, active: Array) -> None:
     clocks = np.zeros((len(active), 5))
     clocks[:, _STEP] = 1
-    x = np.repeat(origins[active, None, None], NODES, axis=2)
     vectors = np.repeat(state[active, 1:, None], NODES, axis=2)
+    x = origins[active, None, None] + TIMES[:, None] * vectors[:, :1]
     for _ in range(_MAX_SWEEPS):
         slopes = np.ascontiguousarray(rates(x, vectors))
         if _sweep(slopes, origins, state, active, clocks, x, vectors):

@@ -16,10 +16,10 @@ from infogeo.numerics.elements import (
     basis,
     bisect,
 )
-from infogeo.numerics.threads import run_all
+from infogeo.numerics.threads import cut, run_all
 
 MAX_DIM = 200
-_MAX_ELEMENTS = 512
+_MAX_ELEMENTS, _FEW_CUTS = 512, 3
 # Numbers in the probes of one block of paths, and in the equations of any one path.
 _BLOCK_SIZE = 1 << 17
 _MAX_SYSTEM_SIZE = 1 << 27
@@ -52,14 +52,20 @@ def refine(improve: Improve, chords: Array, keep: bool = True) -> list[Group]:
         roughness, is_done, is_hopeful = improve(index, paths, widths)
         if keep and is_done.any():
             found.append(Group(index[is_done], paths[is_done], widths[is_done]))
+        if is_done.all():
+            return
         elements = widths.shape[1]
-        cuts = elements if elements < 4 else elements // 2
-        again = np.flatnonzero(~is_done & is_hopeful & (elements + cuts <= most_elements))
-        size = max(1, block // elements)
-        for start in range(0, len(again), size):
-            part = again[start : start + size]
-            roughest = (-roughness[part]).argsort().argsort() < cuts
-            settle(index[part], *bisect(paths[part], widths[part], roughest))
+        usual, ranks = elements if elements < 4 else elements // 2, (-roughness).argsort().argsort()
+        # Beside a singularity only the nearest elements need cutting, again and again.
+        others = np.where(ranks < _FEW_CUTS, 0, roughness).max(axis=1)
+        is_local = (elements > 4 * _FEW_CUTS) & (others < roughness.max(axis=1) / 100)
+        for cuts, chosen in ((usual, ~is_local), (_FEW_CUTS, is_local)):
+            again = np.flatnonzero(
+                chosen & ~is_done & is_hopeful & (elements + cuts <= most_elements)
+            )
+            for part in cut(slice(0, len(again)), max(1, block // elements)):
+                rows = again[part]
+                settle(index[rows], *bisect(paths[rows], widths[rows], ranks[rows] < cuts))
 
     def run_block(number: int) -> None:
         index = np.arange(number * share, min((number + 1) * share, len(chords)))
