@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
-from tests.models import JOINABLE, every_chart, every_model, random_pair, random_point
+from tests.models import every_chart, every_model, random_pair, random_point
 
 gamma, three, plane = ig.Gamma(), ig.Categorical(3), ig.MultivariateNormal(2)
 
