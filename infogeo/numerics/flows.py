@@ -67,8 +67,8 @@ def flow(
 def _follow(rates: Rates, origins: Array, units: Array | None, state: Array, active: Array) -> None:
     clocks = np.zeros((len(active), 5))
     clocks[:, _STEP] = 1
-    x = np.repeat(origins[active, None, None], NODES, axis=2)
     vectors = np.repeat(state[active, 1:, None], NODES, axis=2)
+    x = origins[active, None, None] + TIMES[:, None] * vectors[:, :1]
     for _ in range(_MAX_SWEEPS):
         if units is None:
             slopes = np.ascontiguousarray(rates(x, vectors))
