@@ -49,6 +49,10 @@ class Connection(ABC):
         """Give the length of the geodesic. Only the Fisher connection is asked for it."""
         return linear.length(self.log(p, q))
 
+    def exit_time(self, p: State, u: Array) -> float | None:
+        """Tell when one geodesic leaves the model, where a search with `exp` would be slow."""
+        return None
+
     # The e- and m-connections of an exponential family are flat in a chart, where a long vector
     # has digits that its orthonormal components lose. A row of NaN in that chart is not known.
 

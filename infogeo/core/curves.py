@@ -42,6 +42,10 @@ class Curve(ABC):
         """Give the length. Only a Fisher–Rao geodesic is asked for it."""
         return self.connection.distance(self.p, self.q)
 
+    def exit_time(self, t: float) -> float | None:
+        """Tell when one geodesic leaves the model before t, where a search would be slow."""
+        return None
+
     def end_velocities(self) -> Iterable[Array]:
         return self.velocity(np.zeros(())), self.velocity(np.ones(()))
 

@@ -80,7 +80,10 @@ def exp_map(v: Tangent, kind: str | float = "fisher") -> Point:
         if not valid.all():
             where = inputs.first_index(~valid)
             start, u = p[where]._state, v._vector[where]
-            refuse_exit(model, lambda t: connection.exp(start, t[:, None] * u), 1.0, alpha, where)
+            known = connection.exit_time(start, u)
+            refuse_exit(
+                model, lambda t: connection.exp(start, t[:, None] * u), 1.0, alpha, where, known
+            )
     return Point(model, state, p.batch_shape, p._labels)
 
 

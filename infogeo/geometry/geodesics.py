@@ -163,7 +163,8 @@ class Geodesic:
                 where = inputs.first_index(~valid)
                 p, q = (Point(model, end._state, shape)[where] for end in (self.start, self.end))
                 alone = Geodesic(p, q, self._alpha)._curve
-                refuse_exit(model, alone.at, np.broadcast_to(t, shape)[where], self._alpha, where)
+                time = np.broadcast_to(t, shape)[where]
+                refuse_exit(model, alone.at, time, self._alpha, where, alone.exit_time(time))
         return Point(model, state, shape, labels), t
 
     def __repr__(self) -> str:

@@ -56,11 +56,16 @@ def check_solved(failed: Array, p: Point, q: Point, alpha: float, can_go_on: boo
 
 
 def refuse_exit(
-    model: Model, path: Callable[[Array], State], t: float, alpha: float, where: Shape
+    model: Model,
+    path: Callable[[Array], State],
+    t: float,
+    alpha: float,
+    where: Shape,
+    known: float | None,
 ) -> NoReturn:
-    """Say when one path, which is in the model at time 0 but not at t, leaves it."""
-    inside, outside = 0.0, t
-    for _ in range(12):
+    """Say when one path, which is in the model at time 0 but not at t, leaves it, if not `known`."""
+    inside, outside = (0.0, t) if known is None else (known, known)
+    for _ in range(12 if known is None else 0):
         times = np.linspace(inside, outside, 33)
         valid = np.broadcast_to(model._is_valid(path(times[1:-1])), 31)
         first = 1 + np.append(valid, False).argmin()
