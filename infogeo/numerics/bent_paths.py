@@ -64,7 +64,9 @@ def solve(
         if (fresh := ~is_guessed[index]).any():
             paths[fresh] = _fitted(guess, index[fresh], paths[fresh], widths[fresh])
             highest = _highest_modes(frame, in_chart, starts[fresh], paths[fresh])
-            roughness[fresh] = highest.max(axis=0)
+            # Where the chart has a boundary, a coarse fit to a sound guess may cross it.
+            is_outside = np.isnan(highest) & np.isfinite(paths[fresh]).all(axis=(2, 3))
+            roughness[fresh] = np.where(is_outside, 1e300, highest).max(axis=0)
             is_guessed[index[fresh]] = roughness[fresh].max(axis=1) <= _GUESS_ERROR
         active, is_done = np.flatnonzero(is_guessed[index]), np.zeros(len(index), bool)
         for _ in range(_MAX_STAGES):
