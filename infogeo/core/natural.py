@@ -148,7 +148,7 @@ class NaturalModel(ExponentialModel):
         theta, rows = np.full(targets.shape, np.nan), np.flatnonzero(np.isfinite(targets).all(-1))
         for start in self._starts():
             found, is_solved = newton.match_gradient(
-                moments, self._hessian, start, targets[rows], self._outposts
+                moments, self._hessian, start, targets[rows], self._outposts, self._separates
             )
             theta[rows[is_solved]] = found[is_solved]
             rows, found = rows[~is_solved], found[~is_solved]

@@ -12,6 +12,8 @@ _MAX_STEPS = 400
 _MAX_FAILURES = 4  # of `moments` or `hessian`, which are slow to give up
 # A log-density this far below zero may rise by only this share of its depth in one step.
 _DEEP, _RISE = 30, 0.35
+# A target that has receded by this factor, in standard errors, may be outside the domain.
+_RECEDED = 1e3
 _EPSILON = np.finfo(float).eps
 
 
@@ -21,12 +23,14 @@ def match_gradient(
     start: Array,
     targets: Array,
     outposts: tuple[Array, Array],
+    separates: Callable[[Array, Array], Array],
 ) -> tuple[Array, Array]:
     """Give θ for each row of `targets`, and whether it is the solution or only the last try.
 
     `moments` gives ψ and ∇ψ for rows of θ, with ψ = inf outside the domain. `hessian` takes θ
     and ∇ψ. Both give NaN if they fail. Steps are measured by the Hessian, so units do not matter.
     `outposts` are S and log g at a few far observations, which show where the domain ends.
+    `separates` takes θ and targets, and tells where θ shows that the target is out of reach.
     """
     count = len(targets)
     psi, eta = moments(start[None])
@@ -36,7 +40,7 @@ def match_gradient(
     pull = np.vecmat(means - targets, white)
     # The drift is how much the Hessian changed in the last step.
     radius, drift, failures = np.ones(count), np.full(count, np.nan), np.zeros(count)
-    stride = np.zeros(count)
+    stride, nearest = np.zeros(count), np.full(count, np.inf)
     is_solved, rows = np.zeros(count, bool), np.arange(count)
     for _ in progress(range(_MAX_STEPS), None, "Newton"):
         size = np.linalg.norm(pull[rows], axis=-1)
@@ -46,6 +50,9 @@ def match_gradient(
         is_done = np.where(at_rounding, ~(drift[rows] > 0.3), (size < 1e-7) & (drift[rows] < 1e-3))
         is_solved[rows[is_done]] = True
         is_stuck = at_rounding | (failures[rows] >= _MAX_FAILURES)
+        nearest[rows] = np.minimum(nearest[rows], np.maximum(size, 1))
+        far = size > _RECEDED * nearest[rows]
+        is_stuck[far] |= separates(theta[rows[far]], targets[rows[far]])
         goes_on = ~is_done & ~is_stuck & (radius[rows] > 1e-18 * np.minimum(size, 1))
         rows, size = rows[goes_on], size[goes_on]
         if not len(rows):
