@@ -57,15 +57,21 @@ class Integral:
         self._embed = region.embed
 
     @np.errstate(all="ignore")
-    def values(self, rows: tuple[int, int], floors: Sequence[Array | float] = (0.0,)) -> Rows:
+    def values(
+        self,
+        rows: tuple[int, int],
+        floors: Sequence[Array | float] = (0.0,),
+        covers: Array | None = None,
+    ) -> Rows:
         """Give the logarithms of the integrals and the means, of which there are `rows`.
 
         Each has the batch axes first. It is inf where it diverges, and NaN where it is not found.
+        `covers` are as in `quadrature.integrate`.
         """
         found: Rows = [np.empty((count, 0)) for count in rows]
         if self._count:
             least = np.array([np.broadcast_to(floor, self._shape).ravel() for floor in floors])
-            found = quadrature.integrate(*self._problem, least)
+            found = quadrature.integrate(*self._problem, least, covers)
         return [np.transpose(a).reshape(*self._shape, n) for a, n in zip(found, rows, strict=True)]
 
     @np.errstate(all="ignore")

@@ -65,22 +65,43 @@ class Outer(NamedTuple):
 
 
 def integrate(
-    integrand: Integrand, axes: Sequence[Axis], count: int, floors: Array | float = 0.0
+    integrand: Integrand,
+    axes: Sequence[Axis],
+    count: int,
+    floors: Array | float = 0.0,
+    covers: Array | None = None,
 ) -> tuple[Array, Array]:
     """Give the logarithms of the integrals, and the means of the factors, for `count` owners.
 
     Each is right to TOLERANCE, relative to the integral of its absolute value, or to its floor. It
-    is inf if it diverges, and NaN if neither could be shown.
+    is inf if it diverges, and NaN if neither could be shown. `covers` has an object for each
+    owner: None, or the panels that served a like integrand. It is given those that served this one.
     """
     logs, means = [], []
     for outer in blocks(axes, count, floors):
-        sums = Nest(integrand, axes, _BUDGET[len(axes) - 1]).refine(outer)
+        nest = Nest(integrand, axes, _BUDGET[len(axes) - 1])
+        sums = nest.refine(outer) if covers is None else _resumed(nest, outer, covers)
         allowed = np.maximum(_yardsticks(sums) + np.log(TOLERANCE), outer.log_floors)
         values = np.where(sums.log_errors <= allowed, np.r_[sums.logs, sums.means], np.nan)
         values = np.where(sums.log_sizes == np.inf, np.inf, values)
         logs.append(values[: len(sums.logs)])
         means.append(values[len(sums.logs) :])
     return np.concatenate(logs, axis=1), np.concatenate(means, axis=1)
+
+
+def _resumed(nest: "Nest", outer: Outer, covers: Array) -> Sums:
+    """Start from the owners' covers, which saves most rounds of cutting, and renew them."""
+    first = np.array(cut.first_panels(nest.axes[0], 1)[1:])
+    tables = [first if cover is None else cover for cover in covers[outer.owners]]
+    owners = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables])
+    kept: list[tuple[Panels, Array]] = []
+    sums = nest.refine(outer, kept, Panels(owners, *np.concatenate(tables, axis=1)))
+    table = np.concatenate([np.array(part) for part, _ in kept], axis=1)
+    table = table[:, np.argsort(table[0], kind="stable")]
+    covers[outer.owners] = np.fromiter(
+        np.split(table[1:], np.flatnonzero(np.diff(table[0])) + 1, axis=1), object
+    )
+    return sums
 
 
 def _yardsticks(sums: Sums) -> Array:
@@ -107,12 +128,19 @@ class Nest:
     def __init__(self, integrand: Integrand, axes: Sequence[Axis], budget: float) -> None:
         self.integrand, self.axes, self.budget = integrand, axes, budget
 
-    def refine(self, outer: Outer, kept: list[tuple[Panels, Array]] | None = None) -> Sums:
+    def refine(
+        self,
+        outer: Outer,
+        kept: list[tuple[Panels, Array]] | None = None,
+        start: Panels | None = None,
+    ) -> Sums:
         """Integrate over the next axis and those after it. `kept` gains the last panels."""
         depth = outer.x.shape[1]
         panels = cut.first_panels(self.axes[depth], len(outer.owners))
-        sums = self._sum(outer, panels, outer.log_floors, is_first=True)
-        totals, most = pooled(sums, panels.owner), np.count_nonzero(panels.owner == 0)
+        is_first = start is None or len(start.owner) == len(panels.owner)
+        most, panels = np.count_nonzero(panels.owner == 0), start or panels
+        sums = self._sum(outer, panels, outer.log_floors, is_first)
+        totals = pooled(sums, panels.owner)
         most += _MAX_TERMWISE_PANELS if self.axes[depth].termwise else _MAX_PANELS
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             live, slot, counts = np.unique(panels.owner, return_inverse=True, return_counts=True)
