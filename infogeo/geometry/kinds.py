@@ -63,7 +63,7 @@ def refuse_exit(
     where: Shape,
     known: float | None,
 ) -> NoReturn:
-    """Say when one path, which is in the model at time 0 but not at t, leaves it, if not `known`."""
+    """Say when one path, in the model at time 0 but not at t, leaves it. That may be `known`."""
     inside, outside = (0.0, t) if known is None else (known, known)
     for _ in range(12 if known is None else 0):
         times = np.linspace(inside, outside, 33)
