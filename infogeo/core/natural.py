@@ -2,7 +2,7 @@
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -127,18 +127,21 @@ class NaturalModel(ExponentialModel):
     # From η to θ.
 
     def _from_eta(self, eta: Array) -> State:
-        theta, is_undecided = self._invert(eta)
-        if is_undecided.any():
-            where = inputs.first_index(is_undecided)
+        theta, last_tries = self._invert(eta, self._starts())
+        self._refuse_unmatched(eta, np.isfinite(last_tries).all(axis=-1))
+        return self._from_theta(theta)
+
+    def _refuse_unmatched(self, eta: Array, failed: Array) -> None:
+        if failed.any():
+            where = inputs.first_index(failed)
             raise ConvergenceError(
                 f"no point of {self} was found for {inputs.entry('eta', where)} = {eta[where]}: "
                 "it may be outside the domain or too near its edge; if not, make the family with a "
                 "start= that is nearer"
             )
-        return self._from_theta(theta)
 
-    def _invert(self, eta: Array) -> tuple[Array, Array]:
-        """Give θ or NaN, and tell where η was neither matched nor shown to be outside."""
+    def _invert(self, eta: Array, starts: Iterable[Array]) -> tuple[Array, Array]:
+        """Give θ or NaN; and the last try, where η was neither matched nor shown to be outside."""
 
         def moments(theta: Array) -> tuple[Array, Array]:
             _, psi, eta, *_ = self._state_of(theta)
@@ -146,16 +149,18 @@ class NaturalModel(ExponentialModel):
 
         targets = eta.reshape(-1, self._size)
         theta, rows = np.full(targets.shape, np.nan), np.flatnonzero(np.isfinite(targets).all(-1))
-        for start in self._starts():
+        last_tries = theta.copy()
+        for start in starts:
             found, is_solved = newton.match_gradient(
                 moments, self._hessian, start, targets[rows], self._outposts, self._separates
             )
-            theta[rows[is_solved]] = found[is_solved]
+            theta[rows[is_solved]], last_tries[rows] = found[is_solved], np.nan
             rows, found = rows[~is_solved], found[~is_solved]
-            if not len(rows := rows[~self._separates(found, targets[rows])]):
+            is_open = ~self._separates(found, targets[rows])
+            last_tries[rows[is_open]] = found[is_open]
+            if not len(rows := rows[is_open]):
                 break
-        is_undecided = np.isin(np.arange(len(targets)), rows)
-        return theta.reshape(eta.shape), is_undecided.reshape(eta.shape[:-1])
+        return theta.reshape(eta.shape), last_tries.reshape(eta.shape)
 
     def _hessian(self, theta: Array, eta: Array) -> Array:
         """Give F, or NaN where it is not found."""

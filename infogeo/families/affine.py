@@ -1,6 +1,6 @@
 """Affine subfamilies of an exponential family, and affine changes of its statistic and origin."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -121,6 +121,11 @@ class Subfamily(NaturalModel):
     def _alpha(self, theta: Array) -> Array:
         return np.linalg.solve(self._directions, (theta - self._origin)[..., None])[..., 0]
 
+    def _renamed(self, state: State) -> Array:
+        """Give α or NaN, for points of a parent that has no more dimensions than this family."""
+        is_valid = self.parent._is_valid(state)[..., None]
+        return self._alpha(np.where(is_valid, self.parent._theta(state), np.nan))
+
     # A state is α, ψ and η, and then the parent's state.
 
     @property
@@ -153,13 +158,20 @@ class Subfamily(NaturalModel):
     def _ambient(self, state: State) -> tuple[Model, State]:
         return self.parent._ambient(state[3:])
 
-    def _from_eta(self, eta: Array) -> State:
+    def _starts(self) -> Iterator[Array]:
+        if self.dim == self.parent.dim and isinstance(self.parent, NaturalModel):
+            return map(self._alpha, self.parent._starts())
+        return super()._starts()
+
+    def _invert(self, eta: Array, starts: Iterable[Array]) -> tuple[Array, Array]:
         if self.dim < self.parent.dim:
-            return super()._from_eta(eta)
+            return super()._invert(eta, starts)
         whole = np.linalg.solve(self._directions.T, (eta - self._shift)[..., None])[..., 0]
-        state = self.parent._from_eta(whole)
-        theta = np.where(self.parent._is_valid(state)[..., None], self.parent._theta(state), np.nan)
-        return self._from_theta(self._alpha(theta))
+        if isinstance(self.parent, NaturalModel):
+            starts = (self._origin + self._directions @ start for start in starts)
+            theta, last_tries = self.parent._invert(whole, starts)
+            return self._alpha(theta), self._alpha(last_tries)
+        return self._renamed(self.parent._from_eta(whole)), np.full(eta.shape, np.nan)
 
     @cached_property
     def _probes(self) -> tuple[Array, Array]:

@@ -25,7 +25,9 @@ class Slice(NaturalManifold):
 
     def __init__(self, model: Subfamily) -> None:
         self.parent = model.parent._manifold
-        super().__init__(model, self._from_parent, getattr(self.parent, "has_exact_eta", True))
+        super().__init__(
+            model, lambda: self._from_parent, getattr(self.parent, "has_exact_eta", True)
+        )
 
     def embedding(self, state: State) -> tuple[Array, Array]:
         """Give this frame's axes as columns in the parent's frame, and the root of F."""
@@ -65,9 +67,7 @@ class _Inherited(Connection):
         self.parent = manifold.parent.connection(alpha)
 
     def renamed(self, state: State) -> State:
-        parent = self.model.parent
-        theta = np.where(parent._is_valid(state)[..., None], parent._theta(state), np.nan)
-        return self.model._state_of(self.model._alpha(theta))
+        return self.model._state_of(self.model._renamed(state))
 
     def down(self, state: State, u: Array) -> Array:
         return np.vecmat(u, self.manifold.embedding(state)[0])
@@ -98,6 +98,9 @@ class _Inherited(Connection):
         q = self.renamed(self.parent.exp(p[3:], self.up(p[3:], u)))
         return self.model._choose(np.asarray(~u.any(axis=-1)), p, q)
 
+    def exit_time(self, p: State, u: Array) -> float | None:
+        return self.parent.exit_time(p[3:], self.up(p[3:], u))
+
     def transport(self, p: State, q: State, w: Array) -> Array:
         return self.down(q[3:], self.parent.transport(p[3:], q[3:], self.up(p[3:], w)))
 
@@ -113,6 +116,9 @@ class _InheritedCurve(Curve):
     def at(self, t: Array) -> State:
         choose, state = self.connection.model._choose, self.connection.renamed(self._curve.at(t))
         return choose(np.asarray(t == 0), self.p, choose(np.asarray(t == 1), self.q, state))
+
+    def exit_time(self, t: float) -> float | None:
+        return self._curve.exit_time(t)
 
     def velocity(self, t: Array) -> Array:
         is_close, u = self.connection._if_close(self.p, self.q)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -12,16 +11,12 @@ from infogeo.core.domains import Domain, Symmetric
 from infogeo.core.expectation import Integral, Rows
 from infogeo.core.inputs import as_floats
 from infogeo.core.regions import dimension
+from infogeo.families.white_moments import WhiteMoments
 from infogeo.numerics import Array, derivatives
-from infogeo.numerics.arrays import outer, softmax
-from infogeo.numerics.jets import Jet, triangular_root
+from infogeo.numerics.arrays import softmax
+from infogeo.numerics.jets import Jet, Jets, triangular_root
 from infogeo.numerics.progress import progress
-from infogeo.numerics.quadrature import MAX_AXES, TOLERANCE
-
-# Each pass of quadrature whitens S by up to half of float64's digits.
-_MAX_PASSES = 4
-# Moments keep their digits once S is whitened to within this factor.
-_NEARLY_WHITE = 10.0
+from infogeo.numerics.quadrature import MAX_AXES
 
 
 class Cumulants(ABC):
@@ -39,8 +34,8 @@ class Cumulants(ABC):
         """Give F."""
 
     @abstractmethod
-    def jet(self, theta: Array) -> Jet:
-        """Give η, the root of F and the third cumulants, even where F is nearly singular."""
+    def jets(self) -> Jets:
+        """Make the function for η, the root of F and the third cumulants, which geometry needs."""
 
     @abstractmethod
     def sample(self, theta: Array, n: int, rng: np.random.Generator) -> Array: ...
@@ -85,7 +80,10 @@ class BySummation(Cumulants):
         shift = np.vecmat(probs, centred)
         return probs, likeliest + shift, centred - shift[:, None]
 
-    def jet(self, theta: Array) -> Jet:
+    def jets(self) -> Jets:
+        return self._jet
+
+    def _jet(self, theta: Array) -> Jet:
         eta, root = np.empty(theta.shape), np.empty(theta.shape + theta.shape[-1:])
         for block in self._blocks(theta, theta.shape[-1]):
             probs, eta[block], centred = self._centred(theta[block])
@@ -143,60 +141,8 @@ class ByQuadrature(Cumulants):
         _, means = self._integral(theta, products).values((1, len(first)))
         return Symmetric(theta.shape[-1]).unflatten(means)
 
-    def jet(self, theta: Array) -> Jet:
-        """Whiten S by the moments found so far and integrate again, until it is nearly white."""
-        count, d = theta.shape
-        psi, eta, root = np.zeros(count), np.zeros(theta.shape), np.tile(np.eye(d), (count, 1, 1))
-        third, rows = np.full((count, d, d, d), np.nan), np.arange(count)
-        is_found = np.zeros(count, bool)
-        for order in (2, *[3] * (_MAX_PASSES - 1)):
-            log_mass, mean, second, *more = self._white_moments(
-                theta[rows], psi[rows], eta[rows], np.linalg.inv(root[rows]), order
-            )
-            exists = np.isfinite(log_mass + second.sum(axis=(1, 2)) + mean.sum(axis=1))
-            rows, log_mass, mean, second = (a[exists] for a in (rows, log_mass, mean, second))
-            sizes = np.sqrt(np.diagonal(second, 0, 1, 2))
-            cov = second - outer(mean, mean)
-            variances, axes = np.linalg.eigh(np.nan_to_num(cov / outer(sizes, sizes)))
-            scaled = np.sqrt(variances.clip(1e-15))[..., None] * axes.mT * sizes[:, None]
-            change = triangular_root(scaled)[1]
-            psi[rows] += log_mass
-            eta[rows] += np.vecmat(mean, root[rows])
-            root[rows] = change @ root[rows]
-            if more:
-                is_white = variances[:, 0] > _NEARLY_WHITE**-2
-                is_white &= (abs(np.log(sizes)) < np.log(_NEARLY_WHITE)).all(axis=-1)
-                central = _central_third(mean, cov, more[0][exists])[is_white]
-                third[rows[is_white]] = _transformed(central, np.linalg.inv(change[is_white]))
-                is_found[rows[is_white]] = True
-            if not len(rows := rows[~is_found[rows] & np.isfinite(change).all(axis=(1, 2))]):
-                break
-        root[~is_found] = np.nan
-        return Jet(eta, root, lambda _: third)
-
-    def _white_moments(
-        self, theta: Array, psi: Array, eta: Array, inverse: Array, order: int
-    ) -> list[Array]:
-        """Give the log of the mass, and the moments of (S − η)·inverse up to an order."""
-        d, orders = theta.shape[-1], range(1, order + 1)
-        entries = [entry for k in orders for entry in combinations_with_replacement(range(d), k)]
-
-        def products(rows: Array, statistic: Array) -> Rows:
-            centred = statistic - np.moveaxis(eta[rows], -1, 0)
-            found = {
-                (j,): sum(centred[i] * inverse[rows, i, j] for i in range(j + 1)) for j in range(d)
-            }
-            for entry in entries[d:]:
-                found[entry] = found[entry[:-1]] * found[entry[-1:]]
-            return list(found.values())
-
-        floors = (TOLERANCE if order > 2 else 0.0,)
-        logs, means = self._integral(theta, products, psi).values((1, len(entries)), floors)
-        places = (
-            np.reshape([entries.index(tuple(sorted(at))) for at in np.ndindex(shape)], shape)
-            for shape in ((d,) * k for k in orders)
-        )
-        return [logs[:, 0], *(means[:, place] for place in places)]
+    def jets(self) -> Jets:
+        return WhiteMoments(self._integral)
 
     def sample(self, theta: Array, n: int, rng: np.random.Generator) -> Array:
         return self._integral(theta, lambda *_: []).sample(n, rng)
@@ -248,25 +194,14 @@ class ByFormula(Cumulants):
         found = [derivatives.hessian(self._psi, theta[i]) for i in rows]
         return np.reshape(found, theta.shape + theta.shape[-1:])
 
-    def jet(self, theta: Array) -> Jet:
+    def jets(self) -> Jets:
         if dimension(self.support) > MAX_AXES:
             raise ValueError(
                 "tangents, geodesics and curvature need more digits than differences of "
                 f"log_partition have, and quadrature takes a box of at most {MAX_AXES} sides; for "
                 "independent sides, use an ig.Product of families"
             )
-        return self.direct.jet(theta)
+        return self.direct.jets()
 
     def sample(self, theta: Array, n: int, rng: np.random.Generator) -> Array:
         return self.direct.sample(theta, n, rng)
-
-
-def _central_third(mean: Array, cov: Array, raw: Array) -> Array:
-    part = mean[:, :, None, None] * (cov + outer(mean, mean) / 3)[:, None]
-    return raw - part - part.swapaxes(1, 2) - part.swapaxes(1, 3)
-
-
-def _transformed(third: Array, matrix: Array) -> Array:
-    for _ in range(3):
-        third = np.moveaxis(third @ matrix[:, None], -1, 1)
-    return third

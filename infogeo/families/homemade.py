@@ -168,7 +168,7 @@ class ExponentialFamily(NaturalModel):
     @property
     def _manifold(self) -> Manifold:
         is_differenced = isinstance(self._cumulants, ByFormula) and dimension(self.support) > 1
-        return NaturalManifold(self, self._cumulants.jet, has_exact_eta=not is_differenced)
+        return NaturalManifold(self, self._cumulants.jets, has_exact_eta=not is_differenced)
 
     def _kl_floor(self, state: State) -> Array:
         size = abs(state[1]) + abs(state[0] * state[2]).sum(axis=-1)

@@ -211,8 +211,7 @@ class ExponentialChord(Subfamily):
         kl = self.parent._kl
         return vector(kl(state, self.a._state) - kl(state, self.b._state))
 
-    def _from_eta(self, eta: Array) -> State:
-        return NaturalModel._from_eta(self, eta)
+    _starts, _invert = NaturalModel._starts, NaturalModel._invert
 
 
 class ExponentialSegment(ExponentialFamily):

@@ -6,58 +6,68 @@ and becomes a piecewise polynomial once F changes little along every side. No st
 affine change of θ.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
-from infogeo.numerics import Array, shortest_paths
+from infogeo.numerics import Array, linear, shortest_paths
 from infogeo.numerics.elements import VALUES, at_nodes
-from infogeo.numerics.jets import Jet
+from infogeo.numerics.jets import Jet, Jets
 from infogeo.numerics.path_energy import exact_newton_step
 from infogeo.numerics.paths import Group
 
-Jets: TypeAlias = Callable[[Array], Jet]
-
-# The strain of a move is the most e-folds by which it changes F, to first order.
+# The most strain, as in `Jet.strain`, of a polygon's side and of a step.
 _SIDE_STRAIN, _STEP_STRAIN = 3.0, 2.0
 # A polygon is relaxed once a step promises less than this share of its energy.
 _RELAXED = 3e-3
 _MAX_POLYGON_STEPS, _MAX_STEPS = 40, 25
 _MAX_SIDES = 150
+# The strain that the rounding of a node may have.
+_MOST_BLUR = 3e-9
+
+
+def lengths(jets: Jets, starts: Array, ends: Array) -> Array:
+    """Give the lengths, or NaN. These paths hold θ itself, which may vary by any factor."""
+    starts, ends = np.broadcast_arrays(starts, ends)
+    tolerance = shortest_paths.LENGTH_TOLERANCE
+    return solve(jets, np.zeros(ends.shape), ends, tolerance, False, starts)[0]
 
 
 def solve(
-    jets: Jets, origins: Array, chords: Array, tolerance: float, keep: bool = True
+    jets: Jets,
+    origins: Array,
+    chords: Array,
+    tolerance: float,
+    keep: bool,
+    starts: Array | float = 0.0,
 ) -> tuple[Array, list[Group]]:
-    """Give the lengths, which are NaN for a failure, and the paths if they are to be kept."""
-    is_polygon = np.ones(chords[..., 0].size, bool)
+    """As `shortest_paths.solve`, for paths that run from the offsets `starts` to `chords`."""
+    firsts = np.broadcast_to(starts, chords.shape).reshape(-1, chords.shape[-1])
+    is_polygon = np.ones(len(firsts), bool)
 
-    def improve(index: Array, starts: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
+    def improve(index: Array, origins: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
         energy, roughness = np.full(len(index), np.nan), np.zeros(widths.shape)
-        is_done = np.zeros(len(index), bool)
+        is_done, paths[:, 0, 0] = np.zeros(len(index), bool), firsts[index]
         if (rows := is_polygon[index]).any() and widths.shape[1] <= _MAX_SIDES:
             corners = np.concatenate([paths[rows, :, 0], paths[rows, -1:, -1]], axis=1)
-            energy[rows], roughness[rows] = _relax(jets, starts[rows], corners, widths[rows])
+            paths[rows, :, 1:-1] = 0  # which cutting leaves with the rounding of the far corner
+            energy[rows], roughness[rows] = _relax(jets, origins[rows], corners, widths[rows])
             paths[rows, :, 0], paths[rows, :, -1] = corners[:, :-1], corners[:, 1:]
             is_polygon[index[rows]] = ~(roughness[rows].max(axis=1) <= _SIDE_STRAIN)
         if len(rows := np.flatnonzero(~is_polygon[index])):
             smooth = paths[rows]
             energy[rows], roughness[rows], is_done[rows], unsettled = shortest_paths.descend(
-                partial(_path_step, jets), starts[rows], smooth, widths[rows], tolerance, _MAX_STEPS
+                partial(_path_step, jets),
+                origins[rows],
+                smooth,
+                widths[rows],
+                tolerance,
+                _MAX_STEPS,
             )
             paths[rows], energy[rows[unsettled]] = smooth, np.nan
         return energy, roughness, is_done
 
     return shortest_paths.minimise(improve, origins, chords, keep)
-
-
-def _strain(jet: Jet, moves: Array) -> Array:
-    rates = jet.skew(jet.frame(moves))
-    is_finite = np.isfinite(rates).all(axis=(-2, -1), keepdims=True)
-    largest = abs(np.linalg.eigvalsh(np.where(is_finite, rates, 0))).max(axis=-1)
-    return np.where(is_finite[..., 0, 0], largest, np.nan)
 
 
 def _path_step(jets: Jets, origins: Array, paths: Array, widths: Array) -> shortest_paths.Step:
@@ -73,9 +83,12 @@ def _path_step(jets: Jets, origins: Array, paths: Array, widths: Array) -> short
     bend = np.matvec(rates, white)
     kinetic = np.vecdot(white, white) / 2, frame.T(bend) / 2, frame.T(white)
     hessian = root.mT @ jet.skew(bend / 4) @ root, root.mT @ rates @ root / 2, root.mT @ root
-    step, *rest = exact_newton_step(paths, widths, kinetic, hessian)
-    strain = _strain(jet, VALUES @ step).max(axis=(1, 2))
-    return step / np.maximum(1, strain / _STEP_STRAIN)[:, None, None, None], *rest
+    step, energy, *rest = exact_newton_step(paths, widths, kinetic, hessian)
+    blur = np.vecdot(np.spacing(abs(offsets)), linear.length(root.mT))
+    blur *= abs(jet.third).max(axis=(-3, -2, -1))
+    energy[blur.max(axis=(1, 2)) > _MOST_BLUR] = np.nan
+    strain = jet.strain(VALUES @ step).max(axis=(1, 2))
+    return step / np.maximum(1, strain / _STEP_STRAIN)[:, None, None, None], energy, *rest
 
 
 def _relax(jets: Jets, origins: Array, corners: Array, widths: Array) -> tuple[Array, Array]:
@@ -87,7 +100,7 @@ def _relax(jets: Jets, origins: Array, corners: Array, widths: Array) -> tuple[A
         jet = jets(origins[active, None] + trial)
         # The side before each corner and the side after it; the ends have one of no length.
         sides = _beside(np.diff(trial, axis=1))
-        before, after = _strain(jet, sides)
+        before, after = jet.strain(sides)
         strain = np.maximum(before[:, 1:], after[:, :-1])
         is_short = strain.max(axis=1) <= _SIDE_STRAIN
         step, new_energy, fall = _polygon_step(jet, sides, 1 / widths[active])
@@ -134,7 +147,7 @@ def _polygon_step(jet: Jet, sides: Array, paces: Array) -> tuple[Array, Array, A
         slope.reshape(count, -1),
     ).reshape(slope.shape)
     step[:, 1:-1] = np.matvec(jet.inverse[:, 1:-1], moves)
-    step /= np.maximum(1, _strain(jet, step).max(axis=1) / _STEP_STRAIN)[:, None, None]
+    step /= np.maximum(1, jet.strain(step).max(axis=1) / _STEP_STRAIN)[:, None, None]
     return step, energy, -np.vecdot(moves, slope).sum(axis=1)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -35,6 +36,13 @@ class Jet:
         """Give the matrix T(u, ·, ·) in the frame: the relative rate of change of F along u."""
         return np.matvec(self.third, u[..., None, :])
 
+    def strain(self, moves: Array) -> Array:
+        """Give the most e-folds by which moves in θ change F, to first order."""
+        rates = self.skew(self.frame(moves))
+        is_finite = np.isfinite(rates).all(axis=(-2, -1), keepdims=True)
+        largest = abs(np.linalg.eigvalsh(np.where(is_finite, rates, 0))).max(axis=-1)
+        return np.where(is_finite[..., 0, 0], largest, np.nan)
+
     def spread(self, chosen: Array, shape: Shape) -> "Jet":
         """Put these rows at the chosen places of a batch, and NaN at the rest."""
 
@@ -44,6 +52,9 @@ class Jet:
             return out.reshape(shape + rows.shape[1:])
 
         return Jet(placed(self.gradient), placed(self.root), lambda _: placed(self.third))
+
+
+Jets: TypeAlias = Callable[[Array], Jet]
 
 
 def triangular_root(columns: Array) -> tuple[Array, Array]:

@@ -57,7 +57,8 @@ def _march(log_density: LogDensity, starts: Array, ends: Array, totals: Array) -
         logs, gain, error = _panel(log_density, here, there)
         allowed = TOLERANCE / 5 * (abs(gathered[rows]) + abs(gain))
         change = abs(np.diff(logs)).max(axis=-1)
-        is_fine = (error <= allowed) & (change <= _MOST_CHANGE) & (abs(gain) / 1.5 <= abs(wanted))
+        is_modest = (abs(gain) / 1.5 <= abs(wanted)) | (there == np.nextafter(here, there))
+        is_fine = (error <= allowed) & (change <= _MOST_CHANGE) & is_modest
         growth = np.fmin((allowed / error) ** (2 / NODES), _MOST_CHANGE / change).clip(0.5, 4)
         strides[rows] = abs(there - here) * np.where(is_fine, growth, 0.25)
         # A step that leaves the line almost at once was only a wild guess.
@@ -72,7 +73,9 @@ def _march(log_density: LogDensity, starts: Array, ends: Array, totals: Array) -
         # Over a last step this short, the density is constant.
         finish = rest / density[rows]
         is_near = abs(finish) * change <= 1e-9 * abs(there - here)
-        is_near = is_near & (abs(rest) <= 1e-8 * abs(totals[rows])) | (there + finish == there)
+        is_near = is_near & (abs(rest) <= 1e-8 * abs(totals[rows])) | (
+            abs(finish) <= abs(np.spacing(there))
+        )
         is_near &= is_fine & ~is_done[rows] & np.isfinite(finish)
         near = rows[is_near]
         x[near], gathered[near], is_done[near] = x[near] + finish[is_near], totals[near], True
