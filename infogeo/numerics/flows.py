@@ -42,13 +42,6 @@ def flow(
     They are NaN where the path leaves the chart before then. Where the axes have `units`
     (..., d), entries are compared in those.
     """
-    return timed_flow(rates, origins, vectors, units)[:2]
-
-
-def timed_flow(
-    rates: Rates, origins: Array, vectors: Array, units: Array | None
-) -> tuple[Array, Array, Array]:
-    """Do as `flow`, and give the time for which each path was followed."""
     shape = np.broadcast_shapes(origins.shape[:-1], vectors.shape[:-2])
     m, d = vectors.shape[-2:]
     state = np.zeros((*shape, 1 + m, d))
@@ -59,22 +52,19 @@ def timed_flow(
         units = np.broadcast_to(units, (*shape, d)).reshape(-1, d)
         origins /= units
         rows /= units[:, None]
-    times = np.ones(len(rows))
     moving = np.flatnonzero(rows[:, 1].any(axis=-1))
     blocks = cut(slice(0, len(moving)), max(1, _BLOCK_SIZE // (NODES * d)))
 
     def run_block(number: int) -> None:
-        _follow(rates, origins, units, rows, times, moving[blocks[number]])
+        _follow(rates, origins, units, rows, moving[blocks[number]])
 
     run_all(run_block, len(blocks), "geodesics")
     if units is not None:
         rows *= units[:, None]
-    return state[..., 0, :], state[..., 1:, :], times.reshape(shape)
+    return state[..., 0, :], state[..., 1:, :]
 
 
-def _follow(
-    rates: Rates, origins: Array, units: Array | None, state: Array, times: Array, active: Array
-) -> None:
+def _follow(rates: Rates, origins: Array, units: Array | None, state: Array, active: Array) -> None:
     clocks = np.zeros((len(active), 5))
     clocks[:, _STEP] = 1
     vectors = np.repeat(state[active, 1:, None], NODES, axis=2)
@@ -86,7 +76,7 @@ def _follow(
             unit = units[active, None, None]
             slopes = np.ascontiguousarray(rates(x * unit, vectors * unit) / unit)
         if _sweep(slopes, origins, state, active, clocks, x, vectors):
-            goes_on, times[active] = clocks[:, _STEP] > 0, clocks[:, _ELAPSED]
+            goes_on = clocks[:, _STEP] > 0
             active, clocks, x, vectors = (a[goes_on] for a in (active, clocks, x, vectors))
             if not len(active):
                 return
