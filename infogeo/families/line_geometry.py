@@ -22,7 +22,8 @@ class Line(Connection):
         """Give τ(q) − τ(p)."""
 
     @abstractmethod
-    def advance(self, p: State, span: Array) -> State: ...
+    def advance(self, p: State, span: Array) -> tuple[State, Array]:
+        """Give the point at τ(p) + span, and as much of the span as lies in the model."""
 
     def pace(self, p: State) -> Array:
         """Give the speed at which τ grows by 1 in unit time."""
@@ -38,7 +39,11 @@ class Line(Connection):
         return np.where(span == 0, 0, span * self.pace(p))[..., None]
 
     def exp(self, p: State, u: Array) -> State:
-        return self.advance(p, np.where(u[..., 0] == 0, 0, u[..., 0] / self.pace(p)))
+        return self.advance(p, np.where(u[..., 0] == 0, 0, u[..., 0] / self.pace(p)))[0]
+
+    def exit_time(self, p: State, u: Array) -> float:
+        span = u[..., 0] / self.pace(p)
+        return float(self.advance(p, span)[1] / span)
 
     def transport(self, p: State, q: State, w: Array) -> Array:
         shape = np.broadcast_shapes(self.model._batch_shape(p), self.model._batch_shape(q))
@@ -56,7 +61,11 @@ class _LineCurve(Curve):
     def at(self, t: Array) -> State:
         """Start from the nearer end, so that both are met exactly."""
         line, swap = self.connection, np.asarray(t > 0.5)
-        return line.advance(line.model._choose(swap, self.q, self.p), (t - swap) * self._span)
+        return line.advance(line.model._choose(swap, self.q, self.p), (t - swap) * self._span)[0]
+
+    def exit_time(self, t: float) -> float:
+        end, start = (1, self.q) if t > 0.5 else (0, self.p)
+        return end + float(self.connection.advance(start, (t - end) * self._span)[1] / self._span)
 
     def velocity(self, t: Array) -> Array:
         pace = np.ones(t.shape) if self.connection.power == 1 else self.connection.pace(self.at(t))

@@ -1,5 +1,7 @@
 """The geometry of a mixture segment, which is m-flat in t and includes its ends."""
 
+from functools import cached_property
+
 import numpy as np
 
 from infogeo.core.connections import Connection
@@ -10,6 +12,7 @@ from infogeo.numerics import Array, linear, marching
 from infogeo.numerics.linear import Linear
 from infogeo.numerics.logs import log_ratio
 
+_DEPTHS = np.array([72.0, 150, 300, 600])
 # The share of an integral that may lie beyond the logit at which an end is cut off.
 _NEGLIGIBLE = 1e-13
 # A geodesic that overshoots an end by this share of its length is taken to stop there.
@@ -45,9 +48,10 @@ class _Straight(Line):
     def span(self, p: State, q: State) -> Array:
         return q[0] - p[0]
 
-    def advance(self, p: State, span: Array) -> State:
+    def advance(self, p: State, span: Array) -> tuple[State, Array]:
         t = p[0] + span
-        return (np.where(abs(t - t.clip(0, 1)) <= _OVERSHOOT * abs(span), t.clip(0, 1), t),)
+        inside = t.clip(0, 1)
+        return (np.where(abs(t - inside) <= _OVERSHOOT * abs(span), inside, t),), inside - p[0]
 
 
 class _InLogits(Line):
@@ -57,10 +61,14 @@ class _InLogits(Line):
     def power(self) -> float:
         return 1 + self.alpha
 
-    @property
+    @cached_property
     def _depth(self) -> float:
-        """The logit that stands for an end. As F ≤ 1/t, what lies beyond it has a known bound."""
-        return min(600, 72 / (2 - self.power)) if 1 < self.power < 2 else 72
+        """The logit that stands for an end. As F ≤ 1/t, the least will do up to the power 1."""
+        if self.power <= 1:
+            return float(_DEPTHS[0])
+        logs = self._log_density(np.r_[0, _DEPTHS, -_DEPTHS])
+        has_died_out = logs[1:].reshape(2, -1) < logs[0] + np.log(_NEGLIGIBLE / 100)
+        return float(_DEPTHS[has_died_out.argmax(axis=-1)].max())
 
     def _log_density(self, logits: Array) -> Array:
         log_t, log_rest = -np.logaddexp(0, -logits), -np.logaddexp(0, logits)
@@ -91,7 +99,7 @@ class _InLogits(Line):
         exists &= self._reaches_end(end, (high == 1) & (low < 1), total)
         return np.where(exists, np.sign(q[0] - p[0]) * total, np.nan)
 
-    def advance(self, p: State, span: Array) -> State:
+    def advance(self, p: State, span: Array) -> tuple[State, Array]:
         t, side = p[0], np.where(span < 0, -1, 1)
         at_end = (t == 0) | (t == 1)
         # From an end, a short way needs a start that is deeper still.
@@ -101,9 +109,9 @@ class _InLogits(Line):
         end, total = marching.march(self._log_density, start, limit, span)
         is_short, is_over = abs(total) < abs(span), abs(total) < (1 - _OVERSHOOT) * abs(span)
         inside = np.exp(-np.logaddexp(0, -end))
-        exists = ~is_over & self._reaches_end(start, at_end & (span != 0), span)
+        exists = ~is_over & ~np.isnan(end) & self._reaches_end(start, at_end & (span != 0), span)
         moved = np.where(exists, np.where(is_short, (1 + side) / 2, inside), np.nan)
-        return (np.where(span == 0, t, moved),)
+        return (np.where(span == 0, t, moved),), total
 
 
 def _logit(t: Array) -> Array:

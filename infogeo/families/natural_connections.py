@@ -2,23 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 
 from infogeo.core.connections import Flat, Solved
-from infogeo.core.curves import Curve, SolvedCurve
+from infogeo.core.curves import Curve, ExplicitCurve, SolvedCurve
 from infogeo.core.point import State
+from infogeo.errors import ConvergenceError
 from infogeo.families.line_geometry import Line
-from infogeo.numerics import Array, convex_paths, flows, linear, marching, shortest_paths
+from infogeo.numerics import Array, convex_paths, linear, marching, shooting, shortest_paths
 from infogeo.numerics.arrays import blend
 from infogeo.numerics.quadrature import TOLERANCE
-
-# The e-folds by which F may change over one leg of a geodesic, and the calls that a leg may take.
-_LEG_STRAIN, _LEG_SWEEPS = 3.0, 300
-# Legs this short, against both the time gone and the time to go, are closing in on an exit.
-_LEAST_LEG = 1e-8
-_MAX_LEGS = 1000
 
 
 class Exponential(Flat):
@@ -35,6 +29,18 @@ class Exponential(Flat):
 
 class Mixture(Flat):
     """The m-connection, where η is inverted by Newton's method. Beyond an exit that finds no θ."""
+
+    def curve(self, p: State, q: State) -> Curve:
+        return _MixtureCurve(self, p, q)
+
+    def exit_time(self, p: State, u: Array) -> float:
+        """Follow the geodesic, since Newton's method is slow to fail just beyond an exit."""
+        time = Curved(self.manifold, self.alpha).exit_time(p, u)
+        if time > 1 - 1e-12:
+            raise ConvergenceError(
+                f"the m geodesic stays in {self.model}, but the θ of its end could not be found"
+            )
+        return time
 
     def between(self, p: State, q: State, t: Array) -> State:
         return self._reach(p, blend(p[2], q[2], t[..., None]), (t >= 0) & (t <= 1))
@@ -66,6 +72,14 @@ class Mixture(Flat):
         return model._choose((eta == p[2]).all(axis=-1), p, model._state_of(theta))
 
 
+class _MixtureCurve(ExplicitCurve):
+    def exit_time(self, t: float) -> float | None:
+        end, start = (1, self.q) if t > 1 else (0, self.p)
+        u = self.connection.manifold.frame_in(start, "eta")((t - end) * (self.q[2] - self.p[2]))
+        share = self.connection.exit_time(start, u)
+        return None if share is None else end + (t - end) * share
+
+
 class InTheta(Line):
     """Any other connection, where θ is one number."""
 
@@ -79,9 +93,11 @@ class InTheta(Line):
     def span(self, p: State, q: State) -> Array:
         return marching.integral(self._log_density, p[0][..., 0], q[0][..., 0])
 
-    def advance(self, p: State, span: Array) -> State:
-        theta, _ = marching.march(self._log_density, p[0][..., 0], np.copysign(np.inf, span), span)
-        return self.model._state_of(theta[..., None])
+    def advance(self, p: State, span: Array) -> tuple[State, Array]:
+        theta, total = marching.march(
+            self._log_density, p[0][..., 0], np.copysign(np.inf, span), span
+        )
+        return self.model._state_of(theta[..., None]), total
 
 
 class Curved(Solved):
@@ -100,38 +116,11 @@ class Curved(Solved):
         return self.model._state_of(self.shoot(p[0], self.manifold.frame(p[0]).inverse(u))[0])
 
     def exit_time(self, p: State, u: Array) -> float:
-        return float(self.shoot(p[0], self.manifold.frame(p[0]).inverse(u))[2])
+        velocity = self.manifold.frame(p[0]).inverse(u)
+        return float(self.shoot(p[0], velocity, is_leaving=True)[2])
 
-    def shoot(self, theta: Array, velocity: Array) -> tuple[Array, Array, Array]:
-        """Give θ and the velocity after unit time, or NaN; and the time for which they existed.
-
-        It goes in legs, since an offset from a large θ could not hold a small one.
-        """
-        shape = np.broadcast_shapes(theta.shape, velocity.shape)
-        x, v = (np.broadcast_to(a, shape).reshape(-1, shape[-1]).copy() for a in (theta, velocity))
-        times, rows = np.zeros(len(x)), np.flatnonzero(v.any(axis=-1))
-        for _ in range(_MAX_LEGS):
-            if not len(rows):
-                break
-            left = 1 - times[rows]
-            lapse = np.minimum(left, _LEG_STRAIN / self.manifold.jet(x[rows]).strain(v[rows]))
-            offset, moved, share = self._leg(x[rows], v[rows] * lapse[:, None])
-            x[rows], v[rows] = x[rows] + offset, moved[:, 0] / lapse[:, None]
-            times[rows] += np.nan_to_num(lapse) * share
-            is_lost = ~(lapse >= _LEAST_LEG * np.minimum(left, times[rows]))
-            x[rows[is_lost]] = np.nan
-            rows = rows[(lapse < left) & np.isfinite(x[rows]).all(axis=-1)]
-        x[rows] = np.nan
-        return x.reshape(shape), v.reshape(shape), times.reshape(shape[:-1])
-
-    def _leg(self, x: Array, step: Array) -> tuple[Array, Array, Array]:
-        """Follow short geodesics, and give up on those that only crawl through rounding noise."""
-        calls, most = count(), _LEG_SWEEPS * (1 + x.size // 1000)
-
-        def rates(x: Array, vectors: Array) -> Array:
-            return self._geodesic_rates(x, vectors) if next(calls) < most else vectors * np.nan
-
-        return flows.timed_flow(rates, x, step[:, None], self.manifold.units(x))
+    def shoot(self, theta: Array, velocity: Array, is_leaving: bool = False) -> tuple[Array, ...]:
+        return shooting.shoot(self.manifold.jet, self.alpha, theta, velocity, is_leaving)
 
 
 class _Curve(SolvedCurve):
@@ -149,12 +138,12 @@ class _Curve(SolvedCurve):
         offsets = self._shortest._paths.offsets(times.reshape(t.shape[1:] + self.shape))
         return np.moveaxis(offsets.reshape(*times.shape, -1)[..., index, :], -2, 0)
 
-    def _beyond(self, t: Array) -> tuple[Array, Array, Array]:
+    def _beyond(self, t: Array, is_leaving: bool = False) -> tuple[Array, ...]:
         """Shoot from the nearer end. Give θ, the velocity there, and the last time with a point."""
         end = t.clip(0, 1)
         theta = np.where((t > 1)[..., None], self.q[0], self.p[0])
         lapse, velocity = (t - end)[..., None], self._from_knot(np.where(t > 1, 1.0, 0.0))[1]
-        theta, moved, share = self.connection.shoot(theta, lapse * velocity)
+        theta, moved, share = self.connection.shoot(theta, lapse * velocity, is_leaving)
         return theta, moved / lapse, end + (t - end) * share
 
     def at(self, t: Array) -> State:
@@ -174,4 +163,4 @@ class _Curve(SolvedCurve):
         )
 
     def exit_time(self, t: float) -> float | None:
-        return None if 0 <= t <= 1 else float(self._beyond(np.array(t))[2])
+        return None if 0 <= t <= 1 else float(self._beyond(np.array(t), is_leaving=True)[2])

@@ -56,9 +56,7 @@ class NaturalManifold(Charted):
         return self.jet(x).frame
 
     def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
-        jet = self.jet(x)
-        frame = jet.frame
-        skew = frame.inverse(np.matvec(jet.skew(frame(u)), frame(v)))
+        skew = self.jet(x).bend(u, v)
         return np.zeros(skew.shape), skew
 
     def skew(self, p: State, u: Array, v: Array) -> Array:
@@ -68,8 +66,7 @@ class NaturalManifold(Charted):
         return linear.diagonal(1.0)
 
     def units(self, x: Array) -> Array:
-        """Give the standard errors of θ, as powers of two so that they add no rounding."""
-        return np.ldexp(1.0, np.frexp(linear.length(self.jet(x).inverse))[1])
+        return self.jet(x).units
 
     def shortest_paths(
         self, origins: Array, chords: Array, tolerance: float, keep: bool = True

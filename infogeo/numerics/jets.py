@@ -32,9 +32,19 @@ class Jet:
     def frame(self) -> linear.Linear:
         return linear.dense(self.root, self.inverse)
 
+    @property
+    def units(self) -> Array:
+        """The standard errors of θ, as powers of two so that they add no rounding."""
+        return np.ldexp(1.0, np.frexp(linear.length(self.inverse))[1])
+
     def skew(self, u: Array) -> Array:
         """Give the matrix T(u, ·, ·) in the frame: the relative rate of change of F along u."""
         return np.matvec(self.third, u[..., None, :])
+
+    def bend(self, u: Array, v: Array) -> Array:
+        """Give F⁻¹T(u, v, ·), with everything in θ."""
+        frame = self.frame
+        return frame.inverse(np.matvec(self.skew(frame(u)), frame(v)))
 
     def strain(self, moves: Array) -> Array:
         """Give the most e-folds by which moves in θ change F, to first order."""

@@ -25,13 +25,14 @@ _BLOCK = 4096
 
 def integral(log_density: LogDensity, starts: Array, ends: Array) -> Array:
     """Integrate from `starts` to `ends`; NaN for a failure."""
-    return march(log_density, starts, ends, np.copysign(np.inf, ends - starts))[1]
+    reached, total = march(log_density, starts, ends, np.copysign(np.inf, ends - starts))
+    return np.where(np.isnan(reached), np.nan, total)
 
 
 def march(log_density: LogDensity, starts: Array, ends: Array, totals: Array) -> tuple[Array, ...]:
     """Go towards `ends` until the integral, which has the sign of the way, reaches `totals`.
 
-    Give where that is, or else the end, and the integral. Both are NaN where the line stops first.
+    Give where that is, or else the end, or NaN if the line stops first; and the integral so far.
     """
     given = np.stack(np.broadcast_arrays(starts, ends, totals))
     rows, out = given.reshape(3, -1), np.empty((2, given[0].size))
@@ -81,7 +82,7 @@ def _march(log_density: LogDensity, starts: Array, ends: Array, totals: Array) -
         x[near], gathered[near], is_done[near] = x[near] + finish[is_near], totals[near], True
         can_move = (x[rows] + strides[rows] != x[rows]) & np.isfinite(strides[rows])
         rows = rows[~is_done[rows] & can_move & (misses[rows] < _MAX_MISSES)]
-    return np.where(is_done, [x, gathered], np.nan)
+    return np.array([np.where(is_done, x, np.nan), gathered])
 
 
 def _panel(log_density: LogDensity, here: Array, there: Array) -> tuple[Array, Array, Array]:
