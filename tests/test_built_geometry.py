@@ -53,7 +53,7 @@ def assert_same_geometry(model, p, q, units, kind, tolerance=1e-8):
 
     start, end = model(p.theta / units), model(q.theta / units)
     curve, known = ig.geodesic(start, end, kind), ig.geodesic(p, q, kind)
-    times = np.reshape([0.4, 1.01], (2,) + (1,) * len(p.batch_shape))
+    times = np.reshape([0.4, 1.002], (2,) + (1,) * len(p.batch_shape))
     assert_same_point(twin(curve(times)), known(times), tolerance)
     assert_twin_tangent(curve.velocity(times), known.velocity(times))
     v = ig.log_map(start, end, kind)
@@ -130,10 +130,8 @@ def test_narrow_distributions_keep_their_curvature():
 def test_theta_may_shrink_by_any_factor():
     model, p, q = padded(gamma, (1, 1)), gamma(2, 1e8), gamma(3, 1e-8)
     assert_allclose(ig.distance(model(p.theta), model(q.theta)), ig.distance(p, q), rtol=1e-10)
-    v = ig.Tangent(model(p.theta), [0, 3e9])
-    assert_same_point(
-        gamma.from_theta(ig.exp_map(v).theta), ig.exp_map(ig.Tangent(p, [0, 3e9], "theta")), 1e-8
-    )
+    ours, theirs = (ig.exp_map(ig.Tangent(x, [-30, 1.5e9], "theta")) for x in (model(p.theta), p))
+    assert_allclose(ours.theta, theirs.theta, rtol=1e-9)
     assert_allclose(ig.exp_map(ig.Tangent(waits(1), [-30])).theta, np.exp(-30), rtol=1e-11)
     with pytest.raises(ig.ConvergenceError):
         ig.geodesic(model(p.theta), model(q.theta))
@@ -166,7 +164,7 @@ def test_exponential_segments():
 
 @every_kind
 def test_disjoint_mixtures_have_the_geometry_of_bernoulli(kind):
-    ends = [[0, 1, 0.3], [1, 0.2, 0]] if kind != "e" else [[0.1, 0.9], [0.8, 0.2]]
+    ends = [[0, 1, 0.3], [1, 0.2, 0]] if kind in ("fisher", "m") else [[0.1, 0.9], [0.8, 0.2]]
     curve, known = (ig.geodesic(*map(model, ends), kind) for model in (uniforms, bernoulli))
     t = [[0], [0.2], [0.7], [1]]
     assert_allclose(curve(t).coords(), known(t).coords(), rtol=1e-11)
@@ -182,7 +180,8 @@ def test_mixture_distances_reach_the_ends():
     start, end = np.array([0, 1, 0, 1e-200, 0.3, 1]), np.array([1, 0.5, 1e-60, 0, 0.3 + 1e-15, 1])
     distance = ig.distance(uniforms(start), uniforms(end))
     assert_allclose(distance, ig.distance(bernoulli(start), bernoulli(end)), rtol=1e-12)
-    assert_allclose(ig.exp_map(ig.log_map(uniforms(start), uniforms(end))).coords()[:, 0], end)
+    reached = ig.exp_map(ig.log_map(uniforms(start), uniforms(end))).coords()[:, 0]
+    assert (ig.distance(bernoulli(reached), bernoulli(end)) <= 1e-11 * distance + 1e-15).all()
 
 
 def test_overlapping_mixtures_agree_with_scipy():

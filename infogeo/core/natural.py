@@ -128,7 +128,7 @@ class NaturalModel(ExponentialModel):
 
     def _from_eta(self, eta: Array) -> State:
         theta, last_tries = self._invert(eta, self._starts())
-        self._refuse_unmatched(eta, np.isfinite(last_tries).all(axis=-1))
+        self._refuse_unmatched(eta, np.isfinite(last_tries.sum(axis=-1)))
         return self._from_theta(theta)
 
     def _refuse_unmatched(self, eta: Array, failed: Array) -> None:

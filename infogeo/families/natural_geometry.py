@@ -38,7 +38,7 @@ class NaturalManifold(Charted):
             self._jets[thread] = self._make_jets()
         if thread not in self._latest or not np.array_equal(self._latest[thread][0], x):
             rows = x.reshape(-1, x.shape[-1])
-            is_finite = np.isfinite(rows).all(axis=-1)
+            is_finite = np.asarray(np.isfinite(rows).all(axis=-1))
             jet = self._jets[thread](rows[is_finite]).spread(is_finite, x.shape[:-1])
             self._latest[thread] = x.copy(), jet
         return self._latest[thread][1]

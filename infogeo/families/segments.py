@@ -136,7 +136,7 @@ class MixtureSegment(Model):
         `rest` is 1 − t, which may be too small for t to show.
         """
 
-        def combine(index: tuple[Array, ...], rows: Array) -> tuple[expectation.Rows, ...]:
+        def combine(index: tuple[Array, ...], rows: Array) -> tuple[list[Array], list[Array]]:
             (log_a, log_b), share, other = rows, t[index], rest[index]
             score, top = _score(share, other, log_a, log_b), np.maximum(log_a, log_b)
             log_gap = top + np.log(-np.expm1(-abs(log_b - log_a)))

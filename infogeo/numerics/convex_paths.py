@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from infogeo.numerics import Array, linear, shortest_paths
+from infogeo.numerics import Array, shortest_paths
 from infogeo.numerics.elements import VALUES, at_nodes
 from infogeo.numerics.jets import Jet, Jets
 from infogeo.numerics.path_energy import exact_newton_step
@@ -22,8 +22,6 @@ _SIDE_STRAIN, _STEP_STRAIN = 3.0, 2.0
 _RELAXED = 3e-3
 _MAX_POLYGON_STEPS, _MAX_STEPS = 40, 25
 _MAX_SIDES = 150
-# The strain that the rounding of a node may have.
-_MOST_BLUR = 3e-9
 
 
 def lengths(jets: Jets, starts: Array, ends: Array) -> Array:
@@ -83,12 +81,10 @@ def _path_step(jets: Jets, origins: Array, paths: Array, widths: Array) -> short
     bend = np.matvec(rates, white)
     kinetic = np.vecdot(white, white) / 2, frame.T(bend) / 2, frame.T(white)
     hessian = root.mT @ jet.skew(bend / 4) @ root, root.mT @ rates @ root / 2, root.mT @ root
-    step, energy, *rest = exact_newton_step(paths, widths, kinetic, hessian)
-    blur = np.vecdot(np.spacing(abs(offsets)), linear.length(root.mT))
-    blur *= abs(jet.third).max(axis=(-3, -2, -1))
-    energy[blur.max(axis=(1, 2)) > _MOST_BLUR] = np.nan
+    step, energy, fall, roughness = exact_newton_step(paths, widths, kinetic, hessian)
+    energy[jet.is_blurred(offsets).any(axis=(1, 2))] = np.nan
     strain = jet.strain(VALUES @ step).max(axis=(1, 2))
-    return step / np.maximum(1, strain / _STEP_STRAIN)[:, None, None, None], energy, *rest
+    return step / np.maximum(1, strain / _STEP_STRAIN)[:, None, None, None], energy, fall, roughness
 
 
 def _relax(jets: Jets, origins: Array, corners: Array, widths: Array) -> tuple[Array, Array]:

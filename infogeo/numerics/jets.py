@@ -8,6 +8,9 @@ import numpy as np
 
 from infogeo.numerics import Array, Shape, linear
 
+# The share by which the rounding of θ may change F.
+_MOST_BLUR = 3e-9
+
 
 class Jet:
     """∇ψ, the upper triangular R with F = RᵀR, and ∇³ψ in the orthonormal frame that R gives.
@@ -51,7 +54,12 @@ class Jet:
         rates = self.skew(self.frame(moves))
         is_finite = np.isfinite(rates).all(axis=(-2, -1), keepdims=True)
         largest = abs(np.linalg.eigvalsh(np.where(is_finite, rates, 0))).max(axis=-1)
-        return np.where(is_finite[..., 0, 0], largest, np.nan)
+        return np.where(np.squeeze(is_finite, (-2, -1)), largest, np.nan)
+
+    def is_blurred(self, values: Array) -> Array:
+        """Tell where the rounding of these values of θ, or offsets in it, shows in F."""
+        rates = abs(self.third @ self.root[..., None, :, :]).max(axis=(-3, -2))
+        return np.asarray(np.vecdot(rates, np.spacing(abs(values))) > _MOST_BLUR)
 
     def spread(self, chosen: Array, shape: Shape) -> "Jet":
         """Put these rows at the chosen places of a batch, and NaN at the rest."""

@@ -33,9 +33,9 @@ def solve(
     """Give the lengths, and the paths if they are to be kept."""
 
     def capped_step(origins: Array, paths: Array, widths: Array) -> Step:
-        step, *rest = newton_step(kinetic, origins, paths, widths)
+        step, energy, fall, roughness = newton_step(kinetic, origins, paths, widths)
         step /= np.maximum(1, abs(step).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_MOVE)
-        return step, *rest
+        return step, energy, fall, roughness
 
     def improve(_: Array, origins: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
         return descend(capped_step, origins, paths, widths, tolerance)[:3]
