@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from infogeo.numerics import Array, shortest_paths
-from infogeo.numerics.elements import VALUES, at_nodes
+from infogeo.numerics import Array, linear, shortest_paths
+from infogeo.numerics.elements import SLOPES, VALUES, at_nodes
 from infogeo.numerics.jets import Jet, Jets
 from infogeo.numerics.path_energy import exact_newton_step
 from infogeo.numerics.paths import Group
@@ -22,6 +22,8 @@ _SIDE_STRAIN, _STEP_STRAIN = 3.0, 2.0
 _RELAXED = 3e-3
 _MAX_POLYGON_STEPS, _MAX_STEPS = 40, 25
 _MAX_SIDES = 150
+# Elements that take less time than this are judged as if they took this much.
+_BRIEF = 0.01
 
 
 def lengths(jets: Jets, starts: Array, ends: Array) -> Array:
@@ -49,13 +51,14 @@ def solve(
         if (rows := is_polygon[index]).any() and widths.shape[1] <= _MAX_SIDES:
             corners = np.concatenate([paths[rows, :, 0], paths[rows, -1:, -1]], axis=1)
             paths[rows, :, 1:-1] = 0  # which cutting leaves with the rounding of the far corner
+            widths[rows] = _timed(jets(origins[rows, None] + corners), corners)
             energy[rows], roughness[rows] = _relax(jets, origins[rows], corners, widths[rows])
             paths[rows, :, 0], paths[rows, :, -1] = corners[:, :-1], corners[:, 1:]
             is_polygon[index[rows]] = ~(roughness[rows].max(axis=1) <= _SIDE_STRAIN)
         if len(rows := np.flatnonzero(~is_polygon[index])):
             smooth = paths[rows]
             energy[rows], roughness[rows], is_done[rows], unsettled = shortest_paths.descend(
-                partial(_path_step, jets),
+                partial(_path_step, jets, keep),
                 origins[rows],
                 smooth,
                 widths[rows],
@@ -68,7 +71,9 @@ def solve(
     return shortest_paths.minimise(improve, origins, chords, keep)
 
 
-def _path_step(jets: Jets, origins: Array, paths: Array, widths: Array) -> shortest_paths.Step:
+def _path_step(
+    jets: Jets, is_kept: bool, origins: Array, paths: Array, widths: Array
+) -> shortest_paths.Step:
     """Take Newton's step with the index form, which is the Hessian on a geodesic.
 
     Unlike the Hessian in θ, it needs no fourth derivative of ψ.
@@ -83,8 +88,22 @@ def _path_step(jets: Jets, origins: Array, paths: Array, widths: Array) -> short
     hessian = root.mT @ jet.skew(bend / 4) @ root, root.mT @ rates @ root / 2, root.mT @ root
     step, energy, fall, roughness = exact_newton_step(paths, widths, kinetic, hessian)
     energy[jet.is_blurred(offsets).any(axis=(1, 2))] = np.nan
+    if is_kept:  # a brief element adds little energy, but its velocity may be asked for
+        changes = linear.length(frame(SLOPES @ step)) / widths[..., None]
+        fall = np.maximum(fall, changes.max(axis=(1, 2)) ** 2 / 100)
+        roughness = roughness / np.minimum(1, widths / _BRIEF)
     strain = jet.strain(VALUES @ step).max(axis=(1, 2))
     return step / np.maximum(1, strain / _STEP_STRAIN)[:, None, None, None], energy, fall, roughness
+
+
+def _timed(jet: Jet, corners: Array) -> Array:
+    """Share the time among the sides by their lengths, so that no corner has far to slide."""
+    sides = np.diff(corners, axis=1)
+    squares = np.vecdot(sides, np.diff(jet.gradient, axis=1))
+    # Near a vertex of the domain of η, its differences are lost in rounding.
+    before, after = linear.length(jet.frame(_beside(sides)))
+    lengths = np.fmax(np.sqrt(squares), np.minimum(before[:, 1:], after[:, :-1]) / 10) + 1e-300
+    return lengths / lengths.sum(axis=1, keepdims=True)
 
 
 def _relax(jets: Jets, origins: Array, corners: Array, widths: Array) -> tuple[Array, Array]:
