@@ -71,6 +71,10 @@ class _Factorwise(Connection):
     def exp_along(self, p: State, u: Array, step: Array) -> State:
         return tuple(chain(*self._each("exp_along", (p,), u, step)))
 
+    def exit_time(self, p: State, u: Array) -> float | None:
+        parts = [(m.connection(self.alpha), *rest) for m, *rest in self.manifold.each((p,), u)]
+        return _soonest([c.exit_time(*a) for c, *a in parts if not c.model._is_valid(c.exp(*a))])
+
     def transport(self, p: State, q: State, w: Array) -> Array:
         return joined(*self._each("transport", (p, q), w))
 
@@ -86,8 +90,16 @@ class _Curves(Curve):
     def velocity(self, t: Array) -> Array:
         return joined(*(part.velocity(t) for part in self._parts))
 
+    def exit_time(self, t: float) -> float | None:
+        left = (c for c in self._parts if not c.connection.model._is_valid(c.at(np.array(t))))
+        return _soonest([part.exit_time(t) for part in left])
+
     def distance(self) -> Array:
         return _hypot([part.distance() for part in self._parts])
+
+
+def _soonest(times: list[Any]) -> float | None:
+    return None if None in times else min(times, key=abs, default=None)
 
 
 def _hypot(lengths: list[Array]) -> Array:
