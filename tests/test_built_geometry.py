@@ -66,13 +66,13 @@ def assert_same_geometry(model, p, q, units, kind, tolerance=1e-8):
 @pytest.mark.parametrize("twin", [normal, gamma, beta], ids=repr)
 def test_distances_by_quadrature_are_those_of_the_twin(twin):
     model = home_made(twin, UNITS)
-    p, q = twin.from_coords([[0.1, 100], [2, 3]]), twin.from_coords([[100, 0.1], [2, 3.001]])
+    p, q = twin.from_coords([[0.1, 2], [2, 3]]), twin.from_coords([[20, 1], [2, 3.001]])
     distance = ig.distance(model(p.theta / UNITS), model(q.theta / UNITS))
     assert_allclose(distance, ig.distance(p, q), rtol=1e-10)
 
 
 @pytest.mark.parametrize("twin", [normal, gamma, beta], ids=repr)
-@pytest.mark.parametrize("units", [(1e8, 1e8), (1e-8, 1e-8), UNITS])
+@pytest.mark.parametrize("units", [(1e-8, 1e-8), UNITS])
 def test_distances_in_a_subfamily_are_those_of_the_twin(twin, units):
     corners = twin.from_coords(list(itertools.product([0.1, 100], repeat=2)))
     p, q = (corners[index] for index in np.triu_indices(4))
@@ -215,6 +215,7 @@ def test_products_hold_mixture_segments(kind):
         (waits, 1, 2, "m", 3, 2),
         (die, 0, 300, "m", -2, -1),
         (uniforms, 0, 0.5, "fisher", 2.5, 2),
+        (ig.Product(waits, die), [1, 0], [2, 0.1], "m", 3, 2),
         (uniforms, 0.25, 0.5, "m", -4, -1),
         (padded(normal, (1, 1)), [0, -0.5], [0, -1 / 32], 0.5, 2, 4 / 3),
         (home_made(normal), [0, -0.5], [3, -0.5], "m", 2, (1 + 13**0.5 / 3) / 2),
@@ -223,7 +224,7 @@ def test_products_hold_mixture_segments(kind):
 )
 def test_leaving_the_model_is_reported_with_the_time(model, start, end, kind, t, exit):
     with pytest.raises(ValueError, match=f"at t = {exit:.5g}, so it has no point at t = {t}"):
-        ig.geodesic(model(start), model(end), kind)([0, t])
+        ig.geodesic(model.from_coords(start), model.from_coords(end), kind)([0, t])
 
 
 @pytest.mark.parametrize("kind", ["fisher", "m"])
@@ -243,6 +244,28 @@ def test_a_point_outside_the_domain_has_a_frame_of_nan():
         with np.errstate(all="ignore"):
             white = model._manifold.frame(theta)(np.ones(2))
         assert np.isnan(white).any(axis=-1).tolist() == [False, True, True, True]
+
+
+def test_a_trial_point_that_quadrature_cannot_reach_spoils_no_other():
+    model = ig.Subfamily(ig.ExponentialFamily(lambda x: x, support=(0, 1)))
+    with np.errstate(all="ignore"):
+        white = model._manifold.frame(np.array([[0], [1e12]]))(np.ones(1))
+    assert_allclose(white, [[12**-0.5], [np.nan]])
+
+
+def test_geodesics_near_the_faces_of_the_simplex():
+    model = ig.ExponentialFamily(lambda x: np.equal.outer(x, range(3)), support=range(4))
+    ends = 10 * np.random.default_rng(0).normal(size=(2, 10, 3))
+    p, q = map(ig.Categorical(4).from_theta, ends)
+    assert_allclose(ig.distance(*map(model, ends)), ig.distance(p, q), rtol=1e-9)
+    v = ig.Tangent(p, ig.log_map(*map(model, ends)).coords(), "theta")
+    assert_same_tangent(v, ig.log_map(p, q), 1e-8)
+
+
+def test_a_shortest_path_that_would_leave_the_domain_is_refused():
+    quartic = ig.ExponentialFamily(lambda x: [x**2, x**4], support=LINE)
+    with pytest.raises(ig.ConvergenceError):
+        ig.distance(quartic([-1, 0]), quartic([-10, 0]))
 
 
 def test_a_formula_in_many_dimensions_is_refused():

@@ -9,8 +9,9 @@ import numpy as np
 from infogeo.core.connections import Connection
 from infogeo.core.curves import Curve
 from infogeo.core.point import State
+from infogeo.errors import ConvergenceError
 from infogeo.families.natural_geometry import NaturalManifold
-from infogeo.numerics import Array, linear
+from infogeo.numerics import Array, Shape, linear
 from infogeo.numerics.jets import Jet, triangular_root
 
 if TYPE_CHECKING:
@@ -39,10 +40,23 @@ class Slice(NaturalManifold):
         return triangular_root(np.moveaxis(np.broadcast_to(columns, shape), 0, -1))
 
     def _from_parent(self, alpha: Array) -> Jet:
-        parent, shape = self.model.parent, alpha.shape[:-1]
-        state = self.model._parent_state(alpha)
-        is_valid = np.broadcast_to(parent._is_valid(state), shape)
-        state = parent._take(state, shape, is_valid)
+        try:
+            return self._from_states(self.model._parent_state(alpha), alpha.shape[:-1])
+        except ConvergenceError:  # of a home-made parent, where one trial must not spoil the rest
+            is_found = np.array([self._has_state(row) for row in alpha])
+            state = self.model._parent_state(alpha[is_found])
+            return self._from_states(state, (is_found.sum(),)).spread(is_found, is_found.shape)
+
+    def _has_state(self, alpha: Array) -> bool:
+        try:
+            self.model._parent_state(alpha)
+        except ConvergenceError:
+            return False
+        return True
+
+    def _from_states(self, state: State, shape: Shape) -> Jet:
+        is_valid = np.broadcast_to(self.model.parent._is_valid(state), shape)
+        state = self.model.parent._take(state, shape, is_valid)
         axes, root = self.embedding(state)
 
         def third(_: Array) -> Array:
