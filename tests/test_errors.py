@@ -50,7 +50,7 @@ VALUE_ERRORS = {
         three([1, 0, 0]), ig.Categorical(2)([1, 0])
     ),
     r"p \(2,\) and q \(3,\) do not broadcast": lambda: ig.kl(gamma([1, 2], 1), gamma([1, 2, 3], 1)),
-    r"kind must be one of": lambda: ig.geodesic(p, p, "straight"),
+    r"kind must be": lambda: ig.geodesic(p, p, "straight"),
     r"t must be finite": lambda: ig.geodesic(p, p)(np.nan),
     r"t \(3,\) and the curve \(2,\)": lambda: ig.geodesic(p, gamma([1, 2], 1))([0, 0.5, 1]),
     r"one batch shape": lambda: ig.stack([p, gamma([1, 2], 1)]),

@@ -29,7 +29,7 @@ def test_a_batch_is_its_points(model, chart, batch):
         lambda p, q, x: ig.distance(p, q),
         lambda p, q, x: ig.geodesic(p, q)(0.3).coords(chart),
     ]
-    for call in calls if model in JOINABLE else calls[:-2]:
+    for call in calls:
         whole = call(p, q, x[0])
         assert whole.shape[: len(batch)] == batch
         for at in np.ndindex(batch):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,11 @@ from infogeo.numerics import Array, flows, linear, shortest_paths
 from infogeo.numerics.arrays import vector
 from infogeo.numerics.linear import Linear
 
+if TYPE_CHECKING:
+    from infogeo.core.model import Model
+
+# The α of the connection whose geodesics are straight in a chart.
+FLAT_IN = {"theta": 1.0, "eta": -1.0}
 # The error that the rounding of θ or η may leave: in a vector, against it; in a point, in standard
 # errors. Beyond it the working chart takes over.
 _BLUR = 1e-12
@@ -54,8 +59,7 @@ class Connection(ABC):
 
     @property
     def chart(self) -> str | None:
-        chart = {1.0: "theta", -1.0: "eta"}.get(self.alpha)
-        return chart if chart in self.model.charts else None
+        return next((c for c in self.model.charts if FLAT_IN.get(c) == self.alpha), None)
 
     def log_along(self, p: State, q: State) -> tuple[Array, Array]:
         """Give `log`, and the same in the chart."""
@@ -133,10 +137,8 @@ class Explicit(Solved):
         return ExplicitCurve(self, p, q)
 
     def between(self, p: State, q: State, t: Array) -> State:
-        """Start from the nearer end: an error in the direction grows exponentially on the way."""
-        swap = t > 0.5
-        u = np.where(swap[..., None], self.log(q, p), self.log(p, q))
-        return self.exp(self.model._choose(swap, q, p), np.where(swap, 1 - t, t)[..., None] * u)
+        p, q, t = from_nearer_end(self.model, p, q, t)
+        return self.exp(p, t[..., None] * self.log(p, q))
 
 
 class Flat(Explicit):
@@ -210,6 +212,12 @@ class Flat(Explicit):
             return np.concatenate([np.zeros(rate.shape), rate], axis=1)
 
         return self._carry(self.manifold.origin(p), self.manifold.chord(p, q), w, rates)
+
+
+def from_nearer_end(model: Model, p: State, q: State, t: Array) -> tuple[State, State, Array]:
+    """Reverse a geodesic past its middle: an error in its direction grows along the way."""
+    swap = t > 0.5
+    return model._choose(swap, q, p), model._choose(swap, p, q), np.where(swap, 1 - t, t)
 
 
 def _blur(frame: Linear, values: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from infogeo.core.connections import Connection, Flat, Solved
+from infogeo.core.connections import FLAT_IN, Connection, Flat, Solved
 from infogeo.core.point import State
 from infogeo.numerics import Array, linear
 from infogeo.numerics.linear import Linear
@@ -20,8 +20,6 @@ from infogeo.numerics.logs import log_ratio
 if TYPE_CHECKING:
     from infogeo.core.model import Model
 
-# The α of the connection whose geodesics are straight in a chart.
-FLAT_IN = {"theta": 1.0, "eta": -1.0}
 # Curvature that has no closed form takes dim³ numbers at each point.
 MAX_CURVED_DIM = 300
 
@@ -110,9 +108,9 @@ class Charted(Manifold):
     def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
         """Give Γ(u, v) of the e-connection, and the vector F⁻¹T(u, v, ·). All of them broadcast."""
 
-    @abstractmethod
     def from_params(self, p: State) -> Linear:
-        """Give the map from a velocity in the "params" chart to one in the working chart."""
+        """Give, for `frame_in`, the map from a velocity in "params" to one in the working chart."""
+        return linear.diagonal(1.0)
 
     def from_plain(self, p: State) -> Linear:
         """Give that map from the model's plain chart."""

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.connections import from_nearer_end
 from infogeo.core.domains import Domain, Interval, Symmetric
 from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.inputs import as_count
 from infogeo.core.model import Model
 from infogeo.core.point import State
-from infogeo.families.covariance_geometry import Covariances, from_nearer_end
+from infogeo.families.covariance_geometry import Covariances
 from infogeo.families.normal import LOG_ROOT_2PI
 from infogeo.numerics import (
     Array,

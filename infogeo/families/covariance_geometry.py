@@ -9,9 +9,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from infogeo.core.connections import Explicit, Flat
+from infogeo.core.connections import Explicit, Flat, from_nearer_end
 from infogeo.core.manifold import Charted
-from infogeo.core.model import Model
 from infogeo.core.point import State
 from infogeo.numerics import Array, cholesky, covariance_distance, covariances, linear
 from infogeo.numerics.arrays import with_diagonal
@@ -179,12 +178,6 @@ class Covariances(Charted):
         maps = whiten, p[-3], whiten.mT, p[-3].mT
         congruence = Linear(*(partial(self.congruent, m) for m in maps))
         return linear.diagonal(self.parts * self._lengths).inverse @ congruence @ lengths
-
-
-def from_nearer_end(model: Model, p: State, q: State, t: Array) -> tuple[State, State, Array]:
-    """Reverse a geodesic past its middle: an error in the axes grows along the way."""
-    swap = t > 0.5
-    return model._choose(swap, q, p), model._choose(swap, p, q), np.where(swap, 1 - t, t)
 
 
 def _diagonal(matrix: Array) -> Array:

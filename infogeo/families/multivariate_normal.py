@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.core.connections import from_nearer_end
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import Summary
 from infogeo.core.inputs import as_count
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.families.centered_normal import CenteredNormal, scatter, unless_singular
-from infogeo.families.covariance_geometry import from_nearer_end
 from infogeo.families.normal_geodesics import whitened_shift
 from infogeo.families.normal_geometry import Normals
 from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances

@@ -119,9 +119,6 @@ class Sphere(Charted):
         mean_u, mean_v = np.vecdot(head, u)[..., None], np.vecdot(head, v)[..., None]
         return np.zeros(()), (u - mean_u) * v - mean_v * u
 
-    def from_params(self, p: State) -> Linear:
-        return self.frame_in(p, "theta").inverse @ self.frame_in(p, "params")
-
     def frame_in(self, p: State, chart: str) -> Linear:
         """Work from the probabilities, since θ is infinite on the boundary."""
         frame = self._frame(p[0])

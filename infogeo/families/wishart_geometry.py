@@ -58,9 +58,6 @@ class _Surface(Charted):
         shape, df, c, slope = self.metric(x)
         return 2 * shape / df, (slope * of_shape - 2 * shape * of_mean) / c - 2 * of_shape
 
-    def from_params(self, p: State) -> Linear:
-        return linear.diagonal(vector(p[0], 1)).inverse
-
     def kinetic(self, x: Array, v: Array) -> tuple[Array, Array, Array]:
         shape, df, c, slope = self.metric(x)
         momentum, force = vector(c, df) * v, slope * v[..., 0] ** 2 / 2 + shape * v[..., 1] ** 2

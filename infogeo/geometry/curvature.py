@@ -139,7 +139,7 @@ def scalar_curvature(p: Point, kind: str | float = "fisher") -> Array:
     Examples
     --------
     >>> print(f"{ig.scalar_curvature(ig.Gamma()(shape=2, rate=1)):.6f}")
-    -0.970833
+    -0.971713
     """
     check_point(p, "p")
     with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ from infogeo.core.domains import REAL
 from infogeo.core.point import Point, paired
 from infogeo.core.tangent import Tangent, finite, tangent_at
 from infogeo.errors import ConvergenceError
-from infogeo.geometry.kinds import as_alpha, check_solved, name_of, refuse_exit
+from infogeo.geometry.kinds import as_alpha, check_solved, described, name_of, refuse_exit
 from infogeo.numerics import Array, linear
 
 _LENGTH_TOLERANCE = 1e-10
@@ -167,5 +167,4 @@ class Geodesic:
         return Point(model, state, shape, labels), t
 
     def __repr__(self) -> str:
-        kind = self.kind if isinstance(self.kind, str) else f"α = {self.kind:g}"
-        return f"<{kind} geodesic from {self.start} to {self.end}>"
+        return f"<{described(self._alpha)} from {self.start} to {self.end}>"

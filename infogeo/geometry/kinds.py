@@ -28,9 +28,9 @@ def name_of(alpha: float) -> str | float:
     return next((name for name, value in _ALPHAS.items() if value == alpha), alpha)
 
 
-def _geodesic_of(alpha: float) -> str:
+def described(alpha: float) -> str:
     kind = name_of(alpha)
-    return f"the {kind if isinstance(kind, str) else f'α = {kind:g}'} geodesic"
+    return f"{kind if isinstance(kind, str) else f'α = {kind:g}'} geodesic"
 
 
 def check_solved(failed: Array, p: Point, q: Point, alpha: float, can_go_on: bool = False) -> None:
@@ -44,11 +44,11 @@ def check_solved(failed: Array, p: Point, q: Point, alpha: float, can_go_on: boo
         inside = all(np.isfinite(p.model._coords(x._state, chart)).all() for x in (start, end))
     if not inside:
         raise ValueError(
-            f"{_geodesic_of(alpha)} from {start} to {end} cannot be followed{place}: an end is "
+            f"the {described(alpha)} from {start} to {end} cannot be followed{place}: an end is "
             "on the boundary of the model, where θ is infinite"
         )
     raise ConvergenceError(
-        f"{_geodesic_of(alpha)} from {start} to {end} could not be found to its tolerance in "
+        f"the {described(alpha)} from {start} to {end} could not be found to its tolerance in "
         f"float64{place}"
         + ("; for α beyond ±1 there may be none" if abs(alpha) > 1 else "")
         + ('; on_failure="nan" keeps the others' if where and can_go_on else "")
@@ -68,7 +68,7 @@ def refuse_exit(
         if abs(outside - inside) < 1e-6 * abs(outside):
             break
     raise ValueError(
-        f"{_geodesic_of(alpha)}{f' of entry {where}' if where else ''} leaves {model}, or what "
+        f"the {described(alpha)}{f' of entry {where}' if where else ''} leaves {model}, or what "
         f"float64 can hold, at t = {(inside + outside) / 2 if inside else 0:.5g}, so it has no "
         f"point at t = {t:g}" + ("" if inside else "; its ends may share no support")
     )

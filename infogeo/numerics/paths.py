@@ -79,22 +79,21 @@ def refine(improve: Improve, chords: Array, keep: bool = True) -> list[Group]:
 
 
 class _Timetable:
-    """Rows that belong to a path of the batch and to a time on it. A failed path has one of NaN."""
+    """Rows that belong to a path of the batch and to a time on it. Row 0 is for failed paths."""
 
-    def __init__(self, shape: Shape, groups: list[Group], parts: list[tuple[Array, ...]]) -> None:
-        """Take, for each group and then once more for no path, arrays that start with the times."""
+    def __init__(self, shape: Shape, parts: list[tuple[Array, ...]]) -> None:
+        """Take, for each group, its places and then arrays (paths, rows, ...), the times first."""
         self._first, self._last = np.zeros(shape, np.intp), np.zeros(shape, np.intp)
-        owners, count = [np.zeros(1)], 1
-        for group, (times, *_) in zip(groups, parts[:-1], strict=True):
+        owners, count = [], 0
+        for places, times, *_ in parts:
             first = count + times.shape[1] * np.arange(len(times))
-            self._first.flat[group.places] = first
-            self._last.flat[group.places] = first + times.shape[1] - 1
+            self._first.flat[places], self._last.flat[places] = first, first + times.shape[1] - 1
             owners.append(np.repeat(first, times.shape[1]))
             count += times.size
         self.failed = self._first == 0
         self.columns = [
-            np.concatenate([a.reshape(-1, *a.shape[2:]) for a in (column[-1], *column[:-1])])
-            for column in zip(*parts, strict=True)
+            np.concatenate([a.reshape(-1, *a.shape[2:]) for a in column])
+            for column in zip(*(part[1:] for part in parts), strict=True)
         ]
         # Complex numbers sort by their real part first.
         self._keys = np.concatenate(owners) + 1j * self.columns[0]
@@ -109,9 +108,8 @@ class Paths(_Timetable):
     """The elements of a batch of paths."""
 
     def __init__(self, shape: Shape, d: int, groups: list[Group]) -> None:
-        groups_and_none = [*groups, _nothing(d)]
-        parts = [(np.cumsum(w, axis=-1) - w, w, paths) for _, paths, w in groups_and_none]
-        super().__init__(shape, groups, parts)  # type: ignore[arg-type]
+        groups = [_nowhere(d), *groups]
+        super().__init__(shape, [(at, np.cumsum(w, axis=-1) - w, w, x) for at, x, w in groups])
 
     def offsets(self, t: Array) -> Array:
         """Give the offsets from the origins at times in [0, 1], which broadcast with the batch."""
@@ -129,10 +127,11 @@ class Knots(_Timetable):
     def __init__(self, origins: Array, groups: list[Group], steady: Steady) -> None:
         shape, d = origins.shape[:-1], origins.shape[-1]
         starts = origins.reshape(-1, d)
-        parts = [_knots(starts[places], paths, w, steady) for places, paths, w in groups]
-        nowhere = _nothing(d).paths[:, :, 0]
-        none = np.zeros((1, 1)), nowhere, nowhere, np.zeros((1, 1))
-        super().__init__(shape, groups, [*parts, none])
+        parts = [(at, *_knots(starts[at], paths, w, steady)) for at, paths, w in groups]
+        places, lost, widths = _nowhere(d)
+        super().__init__(
+            shape, [(places, 0 * widths, lost[:, 0, :1], lost[:, 0, :1], widths), *parts]
+        )
 
     def legs(self) -> list[tuple[Array, Array]]:
         """List each element's start, and its velocity times its duration; the last ones idle."""
@@ -142,16 +141,16 @@ class Knots(_Timetable):
         return [(offsets[at], velocities[at] * durations[at][..., None]) for at in rows]
 
 
-def _nothing(d: int) -> Group:
-    return Group(np.zeros(1, np.intp), np.full((1, 1, MODES, d), np.nan), np.ones((1, 1)))
+def _nowhere(d: int) -> Group:
+    return Group(np.zeros(0, np.intp), np.full((1, 1, MODES, d), np.nan), np.ones((1, 1)))
 
 
 def _knots(origins: Array, paths: Array, widths: Array, steady: Steady) -> tuple[Array, ...]:
     x, v = at_nodes(paths)
     accelerations, growth = steady(origins[:, None, None] + x, v)
-    chords, widths_ = paths[:, :, -1] - paths[:, :, 0], widths[..., None]
-    leaving = (chords - (WEIGHTS * (1 - TIMES)) @ accelerations) / widths_
-    arriving = (chords[:, -1:] + (WEIGHTS * TIMES) @ accelerations[:, -1:]) / widths_[:, -1:]
+    chords, spans = paths[:, :, -1] - paths[:, :, 0], widths[..., None]
+    leaving = (chords - (WEIGHTS * (1 - TIMES)) @ accelerations) / spans
+    arriving = (chords[:, -1:] + (WEIGHTS * TIMES) @ accelerations[:, -1:]) / spans[:, -1:]
     log_paces = np.cumulative_sum(growth @ WEIGHTS, axis=1, include_initial=True)
     paces = np.exp(log_paces - log_paces.max(axis=1, keepdims=True))
     durations = widths * paces[:, :-1] * (1 + np.expm1(growth @ INTEGRALS.T) @ WEIGHTS)
