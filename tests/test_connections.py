@@ -135,6 +135,11 @@ def test_alpha_geodesics_of_poissons_are_power_means(alpha):
     assert_allclose(rates, ((1 - t) * low**power + t * high**power) ** (1 / power), rtol=1e-11)
 
 
+def test_alpha_geodesics_join_far_normals_from_either_end():
+    p, q = normal(0, [1, 0.3]), normal([1e6, 3e4], [1, 1e-3])
+    assert_same_point(ig.geodesic(p, q, -0.5)(0.5), ig.geodesic(q, p, -0.5)(0.5), 1e-7)
+
+
 def test_an_alpha_geodesic_that_does_not_exist_is_reported():
     p, q = normal(0, 1), normal([1, 10], 1)
     with pytest.raises(ig.ConvergenceError, match=r"entry \(1,\).*there may be none"):
@@ -233,6 +238,8 @@ def test_tangents_are_values():
         (lambda v: ig.Tangent(v.point, [1, np.nan]), r"components\[1\] must be finite"),
         (lambda v: ig.Tangent(v.point, [1, 2], "polar"), "chart must be one of"),
         (lambda v: v + ig.Tangent(gamma(2, 4), [1, 2]), "at different points"),
+        (lambda v: ig.Tangent(v.point, {"shape": 1}), "nothing for rate"),
+        (lambda v: ig.Tangent(ig.Categorical(2)([0.5, 0.5]), {"probs": [1, 0]}), "sum to 0"),
         (lambda v: ig.inner(v, [1, 2]), "v must be a tangent"),
         (lambda v: ig.exp_map(v.point), "v must be a tangent"),
         (lambda v: ig.exp_map(v, "levi-civita"), "kind must be"),
@@ -244,3 +251,22 @@ def test_tangents_are_values():
 def test_bad_input_is_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(ig.Tangent(gamma(2, 3), [1, 2]))
+
+
+def test_rows_of_components_are_matched_by_label():
+    p = normal(0, pd.Series([1, 2, 4], list("abc")))
+    rates = pd.DataFrame({"sd": 0, "mean": [4, 2, 1]}, list("cba"))
+    assert_allclose(ig.norm(ig.Tangent(p, rates)), 1)
+
+
+@every_model
+def test_components_may_have_the_shapes_of_the_parameters(model):
+    rng = np.random.default_rng(0)
+    p, q = random_pair(model, rng)
+    changes = {name: q.params[name] - value for name, value in p.params.items()}
+    v = ig.Tangent(p, changes)
+    assert_same_tangent(v, ig.Tangent(p, q.coords() - p.coords()))
+    if not isinstance(model, ig.ComplexCenteredNormal):
+        gradient = {name: rng.normal(size=np.shape(value)) for name, value in changes.items()}
+        slope = sum(np.sum(gradient[name] * change) for name, change in changes.items())
+        assert_allclose(ig.inner(ig.natural_gradient(p, gradient), v), slope, rtol=1e-10)

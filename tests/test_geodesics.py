@@ -82,6 +82,16 @@ def test_geodesics_go_on_beyond_their_ends(model, kind, rng):
     assert_same_point(part([[-0.5], [0.5], [1.5]]), whole([[0], [0.5], [1]]), 1e-7)
 
 
+@pytest.mark.parametrize("kind", ["e", "m", 0.5])
+def test_on_a_line_every_geodesic_is_as_long_as_the_distance(kind):
+    coin = ig.Bernoulli()
+    for p, q in (
+        (ig.Exponential()(1), ig.Exponential()([1.01, 10, 30, 100, 1e4, 1e30])),
+        (coin.from_theta([-9]), coin.from_theta([[-8], [0], [25]])),
+    ):
+        assert_allclose(ig.geodesic(p, q, kind).length, ig.distance(p, q), rtol=1e-10)
+
+
 @every_model
 @given(generators(5))
 def test_triangle_inequality(model, rng):

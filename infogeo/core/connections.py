@@ -7,6 +7,7 @@ is not valid.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -140,6 +141,10 @@ class Explicit(Solved):
         p, q, t = from_nearer_end(self.model, p, q, t)
         return self.exp(p, t[..., None] * self.log(p, q))
 
+    def velocity(self, p: State, q: State, here: State) -> Array:
+        """Take both ends, so that the rounding of the point on the geodesic cancels."""
+        return self.log(here, q) - self.log(here, p)
+
 
 class Flat(Explicit):
     """The e- or m-connection of an exponential family, which is arithmetic in θ or η."""
@@ -157,14 +162,25 @@ class Flat(Explicit):
         return self.log_along(p, q)[0]
 
     def log_along(self, p: State, q: State) -> tuple[Array, Array]:
+        return self._difference(p, q, p, lambda p, q, _: self.careful_log(p, q))
+
+    def velocity(self, p: State, q: State, here: State) -> Array:
+        return self._difference(p, q, here, super().velocity)[0]
+
+    def _difference(
+        self, p: State, q: State, here: State, careful: Callable[..., Array]
+    ) -> tuple[Array, Array]:
+        """Give q − p in the chart as a vector here, and as it is."""
         start, end = self.model._coords(p, self.chart), self.model._coords(q, self.chart)
-        frame, step = self.manifold.frame_in(p, self.chart), end - start
-        u = frame(step)
-        blurred = ~(_blur(frame, abs(start) + abs(end)) <= _BLUR * linear.length(u))
+        frame = self.manifold.frame_in(here, self.chart)
+        u = frame(end - start)
+        sizes = np.broadcast_to(abs(start) + abs(end), u.shape)
+        blurred = ~(_blur(frame, sizes) <= _BLUR * linear.length(u))
         if blurred.any():
-            p, q = (self.model._take(end, blurred.shape, blurred) for end in (p, q))
-            u[blurred], step[blurred] = self.careful_log(p, q), np.nan
-        return u, step
+            u[blurred] = careful(
+                *(self.model._take(s, blurred.shape, blurred) for s in (p, q, here))
+            )
+        return u, np.where(blurred[..., None], np.nan, end - start)
 
     def transport(self, p: State, q: State, w: Array) -> Array:
         frame = self.manifold.frame_in(p, self.chart)

@@ -64,9 +64,7 @@ class ExplicitCurve(Curve):
         return self.connection.between(self.p, self.q, t)
 
     def velocity(self, t: Array) -> Array:
-        """Take both ends, so that the rounding of the point at t cancels."""
-        here = self.at(t)
-        return self.connection.log(here, self.q) - self.connection.log(here, self.p)
+        return self.connection.velocity(self.p, self.q, self.at(t))
 
     def end_velocities(self) -> Iterable[Array]:
         return self.connection.log(self.p, self.q), -self.connection.log(self.q, self.p)

@@ -59,7 +59,8 @@ def as_aligned(value: Any, name: str, event_ndim: int, known: AxisLabels) -> Arr
 def as_named(value: Any, name: str, names: Labels | None, known: AxisLabels) -> Array:
     """Convert to floats whose last axis follows `names`. A mapping gives that axis by its keys."""
     if not isinstance(value, Mapping):
-        labels = {} if names is None else {EVENT: names}
+        labels = {role: found for role, found in known.items() if role != EVENT}
+        labels.update({} if names is None else {EVENT: names})
         array = as_aligned(value, name, 1, labels)
         known.update((role, found) for role, found in labels.items() if role != EVENT)
         return array

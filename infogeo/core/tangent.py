@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
+from infogeo.core.components import as_components
 from infogeo.core.domains import REAL
-from infogeo.core.labels import EVENT, AxisLabels, as_named
-from infogeo.core.point import Point, check_point, defined
+from infogeo.core.labels import EVENT, AxisLabels
+from infogeo.core.point import Point, defined
 from infogeo.numerics import Array, Shape, linear
 
 # Two base points count as one if their KL is under this: they are a billionth of an sd apart.
@@ -27,8 +28,9 @@ class Tangent:
     Parameters
     ----------
     point : Point
-    components : array_like, shape (..., dim)
+    components : array_like, shape (..., dim), or dict
         The rates of change of the coordinates. Labelled values are matched to ``model.names``.
+        A dict may instead give the rate of change of each parameter, in that parameter's shape.
     chart : {"params", "theta", "eta", "orthonormal"}
         The last is a frame in which the Fisher metric is the identity. It varies smoothly with
         the point.
@@ -54,7 +56,7 @@ class Tangent:
     _vector: Array
     _given: dict[str, Array]
 
-    def __new__(cls, point: Point, components: ArrayLike, chart: str = "params") -> Tangent:
+    def __new__(cls, point: Point, components: Any, chart: str = "params") -> Tangent:
         """Convert to the orthonormal components that a tangent stores."""
         values, labels = as_components(point, components, "components", chart)
         with np.errstate(all="ignore"):
@@ -76,7 +78,9 @@ class Tangent:
         """
         values = self._coords(chart)
         # A vector that a solver gave up on stays NaN.
-        finite(np.where(np.isnan(self._vector).any(axis=-1, keepdims=True), 0, values), "coords")
+        is_known = np.isfinite(values).all(axis=-1) | np.isnan(self._vector).any(axis=-1)
+        rule = 'finite; this chart is singular there, but "orthonormal" never is'
+        inputs.require(np.asarray(is_known), values, f"the tangent in {chart!r}", rule)
         return values
 
     def _coords(self, chart: str) -> Array:
@@ -97,6 +101,9 @@ class Tangent:
         vector, charts = self._vector + beside(self, other), self._given.keys() & other._given
         given = {chart: self._given[chart] + other._given[chart] for chart in charts}
         return tangent_at(self.point, vector, None, given)
+
+    def __radd__(self, zero: int) -> Tangent:
+        return self if isinstance(zero, int) and zero == 0 else NotImplemented  # for `sum`
 
     def __sub__(self, other: Tangent) -> Tangent:
         return self + -other if isinstance(other, Tangent) else NotImplemented
@@ -184,19 +191,6 @@ def frame_of(point: Point, chart: str) -> linear.Linear:
     if chart == "orthonormal":
         return linear.diagonal(1.0)
     return point.model._manifold.frame_in(point._state, chart)
-
-
-def as_components(
-    point: Point, value: ArrayLike, name: str, chart: str
-) -> tuple[Array, AxisLabels]:
-    """Convert to an array (..., dim) that broadcasts against the point, and merge their labels."""
-    check_point(point, "the base point")
-    model, labels = point.model, dict(point._labels)
-    values = np.array(as_named(value, name, model._names_in(chart), labels), ndmin=1)
-    if values.shape[-1] != model.dim:
-        raise ValueError(f"{name} must have shape (..., {model.dim}), not {values.shape}")
-    inputs.common_shape({name: values.shape[:-1], "the point": point.batch_shape})
-    return REAL.checked(values, name), labels
 
 
 def finite(vector: Array, name: str) -> Array:

@@ -87,6 +87,8 @@ def centroid(
 
 def checked_shares(points: Point, kind: str, weights: ArrayLike | None, axis: int) -> Array:
     """Check what `centroid` and `kmeans` both take, and give the weights as shares of one."""
+    if isinstance(points, list | tuple):
+        raise TypeError("points must be one batch of points; ig.stack makes one from a list")
     check_point(points, "points")
     inputs.check_choice(kind, "kind", ("fisher", "m", "e", "symmetric_kl"))
     if kind != "fisher" and not isinstance(points.model, ExponentialModel):

@@ -15,8 +15,9 @@ from infogeo.geometry.kinds import as_alpha, check_solved, described, name_of, r
 from infogeo.numerics import Array, linear
 
 _LENGTH_TOLERANCE = 1e-10
-# Cuts in log t: an e- or m-geodesic between distant points may do its moving at any scale of t.
-_LOG_TIMES = [-740, -150, -50, -20, -8, -3, np.log(0.5)]
+# An e- or m-geodesic between distant points may do its moving at any scale of t. So its length is
+# integrated in s, where log 2t = 1 − exp s, on equal panels that reach the least float.
+_PANELS, _PANEL_WIDTH = np.arange(8), 0.825
 
 
 def distance(p: Point, q: Point, *, on_failure: Literal["raise", "nan"] = "raise") -> Array:
@@ -137,16 +138,19 @@ class Geodesic:
         # Each half is timed from its own end, where t has all its digits.
         halves = self._curve, Geodesic(self.end, self.start, self._alpha)._curve
 
-        def integrand(logs: Array) -> Array:
-            t = np.exp(logs).reshape(-1, *[1] * len(self.batch_shape))
-            speeds = (finite(half.velocity(t), "the velocity") for half in halves)
-            return t * sum(map(linear.length, speeds))
+        def integrand(s: Array) -> Array:
+            scales = np.exp((s + _PANELS) * _PANEL_WIDTH)
+            scales = scales.reshape(scales.shape + (1,) * len(self.batch_shape))
+            t = np.exp(1 - scales) / 2
+            speeds = sum(linear.length(half.velocity(t)) for half in halves)
+            sums = (_PANEL_WIDTH * scales * t * speeds).sum(axis=1)
+            check_solved(~np.isfinite(sums).all(axis=0), self.start, self.end, self._alpha)
+            return sums
 
-        low, *cuts, high = np.c_[_LOG_TIMES]
-        result = cubature(
-            integrand, low, high, points=cuts, rtol=_LENGTH_TOLERANCE, max_subdivisions=300
-        )
-        if result.status != "converged":
+        result = cubature(integrand, [0], [1], rtol=_LENGTH_TOLERANCE, max_subdivisions=300)
+        # A rush too brief for any node to see would leave less than the Hellinger distance.
+        gap = self.start.model._bhattacharyya(self.start._state, self.end._state, np.array(0.5))
+        if result.status != "converged" or (result.estimate**2 < -7 * np.expm1(-gap)).any():
             raise ConvergenceError(f"the length of {self} was not found to {_LENGTH_TOLERANCE:g}")
         return np.asarray(result.estimate)
 

@@ -44,8 +44,8 @@ def check_solved(failed: Array, p: Point, q: Point, alpha: float, can_go_on: boo
         inside = all(np.isfinite(p.model._coords(x._state, chart)).all() for x in (start, end))
     if not inside:
         raise ValueError(
-            f"the {described(alpha)} from {start} to {end} cannot be followed{place}: an end is "
-            "on the boundary of the model, where θ is infinite"
+            f"the {described(alpha)} from {start} to {end} is not available{place}: an end is "
+            "on the boundary of the model, where its speed is infinite or undefined"
         )
     raise ConvergenceError(
         f"the {described(alpha)} from {start} to {end} could not be found to its tolerance in "

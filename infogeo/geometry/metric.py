@@ -1,13 +1,15 @@
 """The Fisher metric: its matrix, inner products, and the natural gradient."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo.core.components import as_components
 from infogeo.core.inputs import check_choice
 from infogeo.core.point import Point, check_point, defined
 from infogeo.core.tangent import (
     Tangent,
-    as_components,
     beside,
     check_tangent,
     finite,
@@ -64,7 +66,9 @@ def norm(v: Tangent) -> Array:
     return linear.length(v._vector)[()]
 
 
-def natural_gradient(p: Point, gradient: ArrayLike, chart: str = "params") -> Tangent:
+def natural_gradient(
+    p: Point, gradient: ArrayLike | Mapping[str, ArrayLike], chart: str = "params"
+) -> Tangent:
     """Give F⁻¹·gradient: the direction of steepest ascent, which no choice of chart affects.
 
     F is neither formed nor inverted, so this stays exact where F is ill-conditioned.
@@ -72,8 +76,9 @@ def natural_gradient(p: Point, gradient: ArrayLike, chart: str = "params") -> Ta
     Parameters
     ----------
     p : Point
-    gradient : array_like, shape (..., dim)
-        The partial derivatives of a function in the coordinates of `chart`.
+    gradient : array_like, shape (..., dim), or dict
+        The partial derivatives of a function in the coordinates of `chart`. A dict may instead
+        give those in every entry of each parameter, as automatic differentiation does.
     chart : {"params", "theta", "eta"}
 
     Examples
@@ -82,7 +87,7 @@ def natural_gradient(p: Point, gradient: ArrayLike, chart: str = "params") -> Ta
     >>> ig.natural_gradient(p, [1, 1])
     Tangent(Normal(mean=0, sd=2), [4, 2])
     """
-    values, labels = as_components(p, gradient, "gradient", chart)
+    values, labels = as_components(p, gradient, "gradient", chart, is_gradient=True)
     with np.errstate(all="ignore"):
         vector = frame_of(p, chart).inverse.T(values)
     return tangent_at(p, finite(vector, "the natural gradient"), labels)

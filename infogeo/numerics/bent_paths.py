@@ -33,7 +33,7 @@ Frame: TypeAlias = Callable[[Array], Linear]
 Guess: TypeAlias = Callable[[Array, Array], Array]
 
 # The share of an element's velocity that may be in its highest modes: at the end, and on the way.
-_SMOOTH, _SMOOTH_ENOUGH = 1e-7, 3e-3
+_SMOOTH, _SMOOTH_ENOUGH = 1e-6, 3e-3
 # The size that those modes may have in the first guess.
 _GUESS_ERROR = 0.02
 # Newton's last step, as a share of the path: at the end, and on the way.
@@ -114,7 +114,7 @@ def _newton(
         x += origins[active]
         here, share = frame(x), shares[active, None, None]
         speeds = _sizes(here, v)
-        accelerations, growth, slopes = _linearised(steady, here, x, v, speeds.max(axis=0), share)
+        accelerations, growth, slopes = _linearised(steady, here, x, v, share)
         step = _step(v, accelerations, slopes, widths[active], m=MODES)
         paths[active] += step
         size = _share(_sizes(here, VALUES @ step).max(axis=-1), speeds.sum(axis=-1))
@@ -131,19 +131,19 @@ def _newton(
 
 
 def _linearised(
-    steady: Steady, frame: Linear, x: Array, v: Array, speeds: Array, share: Array
+    steady: Steady, frame: Linear, x: Array, v: Array, share: Array
 ) -> tuple[Array, Array, Array]:
     """Give the acceleration, the growth, and the acceleration's derivatives in x and in v."""
     d = x.shape[-1]
     # Nudges follow the metric, which may be far narrower across some line than along it.
-    moves = frame.inverse(basis_vectors(d, 3))
-    scales = _NUDGE / np.maximum(1, length(moves) / (1 + length(x)))
-    scales = scales[..., None]
-    moves, speeds = moves * scales, np.where(speeds > 0, speeds, 1)[..., None, None]
-    accelerations, growth = steady(x, np.concatenate([v[None], v + moves * speeds]), share)
-    changes = np.stack([steady(x + moves, v, share)[0], accelerations[1:]]) - accelerations[0]
-    changes[1] /= speeds
-    slopes = frame.T(np.swapaxes(changes / scales, 1, -1)).reshape(2 * d, *x.shape)
+    axes = frame.inverse(basis_vectors(d, 3))
+    spans = length(axes)[..., None]
+    in_x = _NUDGE * np.minimum(1, (1 + length(x)[..., None]) / spans)
+    in_v = _NUDGE * np.minimum(length(frame(v))[..., None], length(v)[..., None] / spans)
+    in_v = np.where(in_v > 0, in_v, _NUDGE)
+    accelerations, growth = steady(x, np.concatenate([v[None], v + in_v * axes]), share)
+    changes = np.stack([steady(x + in_x * axes, v, share)[0], accelerations[1:]]) - accelerations[0]
+    slopes = frame.T(np.swapaxes(changes / np.stack([in_x, in_v]), 1, -1)).reshape(2 * d, *x.shape)
     return accelerations[0], growth[0], np.moveaxis(slopes, 0, -2)
 
 
