@@ -7,8 +7,9 @@ is not valid.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +19,11 @@ from infogeo.numerics import Array, flows, linear, shortest_paths
 from infogeo.numerics.arrays import vector
 from infogeo.numerics.linear import Linear
 
+if TYPE_CHECKING:
+    from infogeo.core.model import Model
+
+# The α of the connection whose geodesics are straight in a chart.
+FLAT_IN = {"theta": 1.0, "eta": -1.0}
 # The error that the rounding of θ or η may leave: in a vector, against it; in a point, in standard
 # errors. Beyond it the working chart takes over.
 _BLUR = 1e-12
@@ -58,8 +64,7 @@ class Connection(ABC):
 
     @property
     def chart(self) -> str | None:
-        chart = {1.0: "theta", -1.0: "eta"}.get(self.alpha)
-        return chart if chart in self.model.charts else None
+        return next((c for c in self.model.charts if FLAT_IN.get(c) == self.alpha), None)
 
     def log_along(self, p: State, q: State) -> tuple[Array, Array]:
         """Give `log`, and the same in the chart."""
@@ -138,10 +143,12 @@ class Explicit(Solved):
         return ExplicitCurve(self, p, q)
 
     def between(self, p: State, q: State, t: Array) -> State:
-        """Start from the nearer end: an error in the direction grows exponentially on the way."""
-        swap = t > 0.5
-        u = np.where(swap[..., None], self.log(q, p), self.log(p, q))
-        return self.exp(self.model._choose(swap, q, p), np.where(swap, 1 - t, t)[..., None] * u)
+        p, q, t = from_nearer_end(self.model, p, q, t)
+        return self.exp(p, t[..., None] * self.log(p, q))
+
+    def velocity(self, p: State, q: State, here: State) -> Array:
+        """Take both ends, so that the rounding of the point on the geodesic cancels."""
+        return self.log(here, q) - self.log(here, p)
 
 
 class Flat(Explicit):
@@ -160,14 +167,25 @@ class Flat(Explicit):
         return self.log_along(p, q)[0]
 
     def log_along(self, p: State, q: State) -> tuple[Array, Array]:
+        return self._difference(p, q, p, lambda p, q, _: self.careful_log(p, q))
+
+    def velocity(self, p: State, q: State, here: State) -> Array:
+        return self._difference(p, q, here, super().velocity)[0]
+
+    def _difference(
+        self, p: State, q: State, here: State, careful: Callable[..., Array]
+    ) -> tuple[Array, Array]:
+        """Give q − p in the chart as a vector here, and as it is."""
         start, end = self.model._coords(p, self.chart), self.model._coords(q, self.chart)
-        frame, step = self.manifold.frame_in(p, self.chart), end - start
-        u = frame(step)
-        blurred = ~(_blur(frame, abs(start) + abs(end)) <= _BLUR * linear.length(u))
+        frame = self.manifold.frame_in(here, self.chart)
+        u = frame(end - start)
+        sizes = np.broadcast_to(abs(start) + abs(end), u.shape)
+        blurred = ~(_blur(frame, sizes) <= _BLUR * linear.length(u))
         if blurred.any():
-            p, q = (self.model._take(end, blurred.shape, blurred) for end in (p, q))
-            u[blurred], step[blurred] = self.careful_log(p, q), np.nan
-        return u, step
+            u[blurred] = careful(
+                *(self.model._take(s, blurred.shape, blurred) for s in (p, q, here))
+            )
+        return u, np.where(blurred[..., None], np.nan, end - start)
 
     def transport(self, p: State, q: State, w: Array) -> Array:
         frame = self.manifold.frame_in(p, self.chart)
@@ -215,6 +233,12 @@ class Flat(Explicit):
             return np.concatenate([np.zeros(rate.shape), rate], axis=1)
 
         return self._carry(self.manifold.origin(p), self.manifold.chord(p, q), w, rates)
+
+
+def from_nearer_end(model: Model, p: State, q: State, t: Array) -> tuple[State, State, Array]:
+    """Reverse a geodesic past its middle: an error in its direction grows along the way."""
+    swap = t > 0.5
+    return model._choose(swap, q, p), model._choose(swap, p, q), np.where(swap, 1 - t, t)
 
 
 def _blur(frame: Linear, values: Array) -> Array:
