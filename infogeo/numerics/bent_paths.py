@@ -132,7 +132,7 @@ def _newton(
         x += origins[active]
         here, share = frame(x), shares[active, None, None]
         speeds = _sizes(here, in_chart, v)
-        accelerations, growth, slopes = _linearised(steady, here, x, v, share)
+        accelerations, growth, slopes = _linearised(steady, here, in_chart, x, v, share)
         step = _step(v, accelerations, slopes, widths[active], m=MODES)
         paths[active] += step
         size = _share(_sizes(here, in_chart, VALUES @ step).max(axis=-1), speeds.sum(axis=-1))
@@ -149,13 +149,13 @@ def _newton(
 
 
 def _linearised(
-    steady: Steady, frame: Linear, x: Array, v: Array, share: Array
+    steady: Steady, frame: Linear, in_chart: bool, x: Array, v: Array, share: Array
 ) -> tuple[Array, Array, Array]:
     """Give the acceleration, the growth, and the acceleration's derivatives in x and in v."""
     d = x.shape[-1]
     # Nudges follow the metric, which may be far narrower across some line than along it.
     axes = frame.inverse(basis_vectors(d, 3))
-    spans = length(axes)[..., None]
+    spans = length(axes)[..., None] * in_chart
     in_x = _NUDGE * np.minimum(1, (1 + length(x)[..., None]) / spans)
     in_v = _NUDGE * np.minimum(length(frame(v))[..., None], length(v)[..., None] / spans)
     in_v = np.where(in_v > 0, in_v, _NUDGE)
