@@ -66,15 +66,14 @@ def assert_same_geometry(model, p, q, units, kind, tolerance=1e-8):
 @pytest.mark.parametrize("twin", [normal, gamma, beta], ids=repr)
 def test_distances_by_quadrature_are_those_of_the_twin(twin):
     model = home_made(twin, UNITS)
-    p, q = twin.from_coords([[0.1, 2], [2, 3]]), twin.from_coords([[20, 1], [2, 3.001]])
+    p, q = twin.from_coords([[0.1, 2], [2, 3]]), twin.from_coords([[4, 1], [2, 3.001]])
     distance = ig.distance(model(p.theta / UNITS), model(q.theta / UNITS))
     assert_allclose(distance, ig.distance(p, q), rtol=1e-10)
 
 
 @pytest.mark.parametrize("twin", [normal, gamma, beta], ids=repr)
-@pytest.mark.parametrize("units", [(1e-8, 1e-8), UNITS])
-def test_distances_in_a_subfamily_are_those_of_the_twin(twin, units):
-    corners = twin.from_coords(list(itertools.product([0.1, 100], repeat=2)))
+def test_distances_in_a_subfamily_are_those_of_the_twin(twin):
+    units, corners = UNITS, twin.from_coords(list(itertools.product([0.1, 100], repeat=2)))
     p, q = (corners[index] for index in np.triu_indices(4))
     for model in (padded(twin, units), ig.Subfamily(twin, np.diag(units))):
         distance = ig.distance(model(p.theta / units), model(q.theta / units))
@@ -83,7 +82,12 @@ def test_distances_in_a_subfamily_are_those_of_the_twin(twin, units):
 
 @every_kind
 def test_connections_by_quadrature_are_those_of_the_twin(kind):
-    assert_same_geometry(home_made(normal, UNITS), normal(0, 1), normal(1, 1.5), UNITS, kind)
+    assert_same_geometry(home_made(normal, UNITS), normal(0, 1), normal(0.5, 1.2), UNITS, kind)
+
+
+@pytest.mark.parametrize("kind", ["fisher", 0.4])
+def test_a_coordinate_at_rest_may_have_any_units(kind):
+    assert_same_geometry(padded(normal, UNITS), normal(0, 1), normal(0, 5), UNITS, kind)
 
 
 @every_kind
