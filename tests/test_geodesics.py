@@ -126,7 +126,9 @@ def test_solver_agrees_with_the_closed_form_for_normals(rng):
     p, q = random_point(normal, rng, (5,)), random_point(normal, rng, (5,))
     start, end = (vector(x.params["mean"], np.log(x.params["sd"])) for x in (p, q))
     assert_allclose(
-        shortest_paths.lengths(kinetic, start, end - start), ig.distance(p, q), rtol=1e-10
+        shortest_paths.solve(kinetic, start, end - start, shortest_paths.LENGTH_TOLERANCE)[0],
+        ig.distance(p, q),
+        rtol=1e-10,
     )
 
 

@@ -22,15 +22,10 @@ _LARGEST_MOVE = 5.0
 Step: TypeAlias = tuple[Array, Array, Array, Array]
 
 
-def lengths(kinetic: Kinetic, origins: Array, chords: Array) -> Array:
-    """Give the lengths of the geodesics from `origins` to `origins + chords`; NaN for a failure."""
-    return solve(kinetic, origins, chords, LENGTH_TOLERANCE, keep=False)[0]
-
-
 def solve(
     kinetic: Kinetic, origins: Array, chords: Array, tolerance: float, keep: bool = True
 ) -> tuple[Array, list[Group]]:
-    """Give the lengths, and the paths if they are to be kept."""
+    """Give the lengths, NaN for a failure, and the paths if they are to be kept."""
 
     def capped_step(origins: Array, paths: Array, widths: Array) -> Step:
         step, energy, fall, roughness = newton_step(kinetic, origins, paths, widths)
