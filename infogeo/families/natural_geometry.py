@@ -10,7 +10,7 @@ from infogeo.core.manifold import Charted
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import State
 from infogeo.families.natural_connections import Curved, Exponential, InTheta, Mixture
-from infogeo.numerics import Array, convex_paths, linear
+from infogeo.numerics import Array, convex_paths
 from infogeo.numerics.jets import Jet, Jets
 from infogeo.numerics.linear import Linear
 from infogeo.numerics.paths import Group
@@ -61,9 +61,6 @@ class NaturalManifold(Charted):
 
     def skew(self, p: State, u: Array, v: Array) -> Array:
         return np.matvec(self.jet(p[0]).skew(u), v)
-
-    def from_params(self, p: State) -> Linear:
-        return linear.diagonal(1.0)
 
     def units(self, x: Array) -> Array:
         return self.jet(x).units
