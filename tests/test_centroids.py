@@ -240,7 +240,7 @@ SEGMENT = ig.mixture_segment(NORMAL(0, 1), NORMAL(3, 1))
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: ig.centroid([SOME[0]]), TypeError, "points must be a point"),
+        (lambda: ig.centroid([SOME[0]]), TypeError, "ig.stack makes one"),
         (lambda: ig.centroid(SOME[0]), ValueError, "points is a single point"),
         (lambda: ig.centroid(SOME[:0]), ValueError, "points is empty"),
         (lambda: ig.centroid(SOME, kind="kl"), ValueError, "kind must be one of"),

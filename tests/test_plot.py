@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import infogeo as ig
+from infogeo.core.domains import Interval
 from tests.models import every_model, random_pair
 
 normal = ig.Normal()
@@ -20,7 +21,8 @@ def labelled(ax):
 def test_three_curves_end_at_the_two_points(model):
     p, q = random_pair(model, np.random.default_rng(0))
     settings = dict(plt.rcParams)
-    ax = ig.plot.geodesics(p, q) if model.support.shape else ig.plot.compare_geodesics(p, q).axes[0]
+    has_densities = isinstance(model.support, Interval) and not model.support.shape
+    ax = ig.plot.compare_geodesics(p, q).axes[0] if has_densities else ig.plot.geodesics(p, q)
     ax.figure.canvas.draw()
     ends = ig.stack([p, q]).coords()[:, :2]
     ends = ends if model.dim > 1 else np.column_stack([[0, 1], ends])
@@ -53,6 +55,6 @@ def test_what_cannot_be_drawn_is_refused_before_a_figure_opens():
     simplex = ig.Dirichlet(3)([1, 2, 3])
     with pytest.raises(ValueError, match="single points"):
         ig.plot.geodesics(normal([0, 1], 1), normal(0, 2))
-    with pytest.raises(ValueError, match="vectors"):
+    with pytest.raises(ValueError, match="range of numbers"):
         ig.plot.compare_geodesics(simplex, simplex)
     assert not plt.get_fignums()

@@ -6,7 +6,7 @@ Nothing is compiled, and Numba is not imported, until the first call.
 import functools
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import chain, repeat
 from operator import getitem
 from typing import Any, TypeVar
@@ -128,6 +128,22 @@ def _broadcasting(
         body = function if is_scalar else source
         return _backend().compile_loop(body, ndims, [len(axes) for axes in outputs], is_scalar)
 
+    @functools.lru_cache(256)
+    def layout(*shapes: Shape, **lengths: int) -> tuple[Any, ...]:
+        """Give the batch shape, and each operand's core shape, whole shape, and shape as rows.
+
+        The last are left out if the rows do not fit in one block.
+        """
+        pairs = [(shape, len(shape) - ndim) for shape, ndim in zip(shapes, ndims, strict=True)]
+        batch = np.broadcast_shapes(*(shape[:split] for shape, split in pairs))
+        cores = [shape[split:] for shape, split in pairs]
+        if any(outputs):
+            lengths.update(zip(chain(*inputs), chain(*cores), strict=True))
+        cores += [tuple(lengths[axis] for axis in axes) for axes in outputs]
+        rows = math.prod(batch)
+        flat = [(rows, *core) for core in cores] if rows <= _most_rows(cores) else None
+        return batch, cores, [batch + core for core in cores], flat
+
     @functools.wraps(source)
     def function(*arguments: Any, **lengths: int) -> Any:
         if gives_number and [*map(getattr, arguments, _NDIM, _NONE)] == ndims:
@@ -142,34 +158,27 @@ def _broadcasting(
             out = np.empty(arrays[0].shape)
             compiled()(*[a.ravel() for a in arrays], out.ravel())
             return out
-        cores = [a.shape[a.ndim - ndim :] for a, ndim in zip(arrays, ndims, strict=True)]
-        batches = {a.shape[: a.ndim - ndim] for a, ndim in zip(arrays, ndims, strict=True)}
-        if len(batches) == 1:
-            batch = batches.pop()
+        given = [a.shape for a in arrays]
+        batch, cores, shapes, flat = layout(*given, **lengths)
+        if given != shapes[: len(given)]:
+            arrays = list(map(np.broadcast_to, arrays, shapes))
+        results = list(map(np.empty, shapes[len(arrays) :]))
+        if flat:
+            compiled()(*map(np.ndarray.reshape, map(np.ndarray.ravel, arrays + results), flat))
         else:
-            batch = np.broadcast_shapes(*batches)
-            arrays = [np.broadcast_to(a, batch + c) for a, c in zip(arrays, cores, strict=True)]
-        if any(outputs):
-            lengths.update(zip(chain(*inputs), chain(*cores), strict=True))
-        cores += [tuple([lengths[axis] for axis in axes]) for axes in outputs]
-        results = [np.empty(batch + core) for core in cores[len(arrays) :]]
-        _run(compiled(), arrays + results, batch, cores)
+            _run(compiled(), arrays + results, batch, cores)
         return results[0] if len(results) == 1 else tuple(results)
 
     return function
 
 
+def _most_rows(cores: list[Shape]) -> int:
+    return max(1, _BLOCK_SIZE // max(1, *map(math.prod, cores)))
+
+
 def _run(loop: Callable[..., None], arrays: list[Array], batch: Shape, cores: list[Shape]) -> None:
     """Run `loop` on blocks of the batch, copying only one block at a time of a strided input."""
-
-    def run_on(parts: Sequence[Array], rows: int) -> None:
-        loop(*[a.ravel().reshape(rows, *core) for a, core in zip(parts, cores, strict=True)])
-
-    rows, most_rows = math.prod(batch), max(1, _BLOCK_SIZE // max(1, *map(math.prod, cores)))
-    if rows <= most_rows:
-        run_on(arrays, rows)
-        return
-
+    most_rows = _most_rows(cores)
     # Cut along the first axis whose slices fit. Blocks of the results are then contiguous.
     axis = next(i for i in range(len(batch)) if math.prod(batch[i + 1 :]) <= most_rows)
     slice_rows = math.prod(batch[axis + 1 :])
@@ -181,6 +190,7 @@ def _run(loop: Callable[..., None], arrays: list[Array], batch: Shape, cores: li
         outer = np.unravel_index(number, grid[:-1]) if axis else ()
         index: Any = (*outer, slice(start * step, (start + 1) * step))
         parts = [array[index] for array in arrays]
-        run_on(parts, len(parts[0]) * slice_rows)
+        rows = len(parts[0]) * slice_rows
+        loop(*[a.ravel().reshape(rows, *core) for a, core in zip(parts, cores, strict=True)])
 
     run_all(run_block, math.prod(grid), "infogeo")

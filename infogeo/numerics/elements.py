@@ -56,6 +56,8 @@ def bisect(paths: Array, widths: Array, chosen: Array) -> tuple[Array, Array]:
     # Rounding must neither open gaps nor move the ends.
     halves[:, :, 0, 0], halves[:, :, 1, -1] = paths[:, :, 0], paths[:, :, -1]
     halves[:, :, 1, 0] = halves[:, :, 0, -1]
+    if chosen.all():
+        return halves.reshape(len(paths), -1, *paths.shape[2:]), (widths / 2).repeat(2, axis=1)
     halves[~chosen, 0] = paths[~chosen]
     kept = np.stack([np.ones_like(chosen), chosen], axis=-1)
     widths = np.repeat(widths / (1 + chosen), 1 + chosen.ravel()).reshape(len(paths), -1)

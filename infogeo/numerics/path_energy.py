@@ -34,8 +34,10 @@ def newton_step(
     The roughness of an element is the energy in its two highest modes. Where the Hessian had to be
     damped, the promised fall is infinite; where no damping helps, the energy is NaN.
     """
-    x, v = _probes(origins[:, None], paths, n=NODES, r=2 * paths.shape[-1] + 1)
-    return _step(paths, widths, *kinetic(x, v), _NUDGE)
+    x, v = _probes(
+        origins[:, None].repeat(paths.shape[1], axis=1), paths, n=NODES, r=2 * paths.shape[-1] + 1
+    )
+    return _step(paths, widths, *kinetic(x, v), np.full(len(paths), _NUDGE))
 
 
 def exact_newton_step(

@@ -57,12 +57,14 @@ def refine(improve: Improve, chords: Array, keep: bool = True) -> list[Group]:
         elements = widths.shape[1]
         usual, ranks = elements if elements < 4 else elements // 2, (-roughness).argsort().argsort()
         # Beside a singularity only the nearest elements need cutting, again and again.
-        others = np.where(ranks < _FEW_CUTS, 0, roughness).max(axis=1)
-        is_local = (elements > 4 * _FEW_CUTS) & (others < roughness.max(axis=1) / 100)
+        is_local = np.zeros(len(index), bool)
+        if elements > 4 * _FEW_CUTS:
+            others = np.where(ranks < _FEW_CUTS, 0, roughness).max(axis=1)
+            is_local = others < roughness.max(axis=1) / 100
         for cuts, chosen in ((usual, ~is_local), (_FEW_CUTS, is_local)):
-            again = np.flatnonzero(
-                chosen & ~is_done & is_hopeful & (elements + cuts <= most_elements)
-            )
+            again = (chosen & ~is_done & is_hopeful).nonzero()[0]
+            if not len(again) or elements + cuts > most_elements:
+                continue
             for part in cut(slice(0, len(again)), max(1, block // elements)):
                 rows = again[part]
                 settle(index[rows], *bisect(paths[rows], widths[rows], ranks[rows] < cuts))

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from infogeo.numerics import Array
+from infogeo.numerics.compiled import procedure
 from infogeo.numerics.path_energy import Kinetic, newton_step
 from infogeo.numerics.paths import Group, refine
 
@@ -79,23 +80,44 @@ def descend(
     active = np.arange(len(paths))
     for _ in range(most_steps):
         trial = paths[active] + steps[active]
-        step, new_energy, fall, rough = stepper(origins[active], trial, widths[active])
-        # The margin lets through last steps whose gain is less than the energy's rounding.
-        better = new_energy <= energy[active] * (1 + 1e-9)
-        allowed, total_rough = tolerance * new_energy, rough.sum(axis=-1)
-        # There is no use in polishing a path that needs more elements.
-        enough = np.where(
-            total_rough <= allowed, allowed, np.minimum(100 * total_rough, new_energy / 100)
-        )
-        stop = better & (fall <= enough)
-
-        steps[active] = np.where(better[:, None, None, None], step, steps[active] / 3)
-        accepted = active[better]
-        paths[accepted], roughness[accepted] = trial[better], rough[better]
-        energy[accepted] = (new_energy - np.where(stop, fall / 2, 0))[better]
-        paths[active[stop]] += step[stop]
-        is_done[active] = stop & (total_rough <= allowed)
-        active = active[~stop & np.isfinite(energy[active])]
+        found = stepper(origins[active], trial, widths[active])
+        active = active[
+            _judge(active, trial, found, tolerance, paths, steps, energy, roughness, is_done)
+        ]
         if not len(active):
             break
     return energy, roughness, is_done, active
+
+
+@procedure
+def _judge(
+    active: Array,
+    trials: Array,
+    found: Step,
+    tolerance: float,
+    paths: Array,
+    steps: Array,
+    energy: Array,
+    roughness: Array,
+    is_done: Array,
+) -> Array:
+    """Accept each trial path or shorten its step, in place. Tell which are to go on."""
+    goes_on, (next_steps, energies, falls, roughs) = np.empty(len(active), np.bool_), found
+    for n, row in enumerate(active):
+        # The margin lets through last steps whose gain is less than the energy's rounding.
+        better, total_rough = energies[n] <= energy[row] * (1 + 1e-9), 0.0
+        for e in range(roughs.shape[1]):
+            total_rough += roughs[n, e]
+            roughness[row, e] = roughs[n, e] if better else roughness[row, e]
+        is_smooth = total_rough <= tolerance * energies[n]
+        # There is no use in polishing a path that needs more elements.
+        enough = tolerance * energies[n] if is_smooth else min(100 * total_rough, energies[n] / 100)
+        stop = better and falls[n] <= enough
+        for at in np.ndindex(paths.shape[1:]):
+            steps[row][at] = next_steps[n][at] if better else steps[row][at] / 3
+            if better:
+                paths[row][at] = trials[n][at] + (next_steps[n][at] if stop else 0.0)
+        if better:
+            energy[row] = energies[n] - (falls[n] / 2 if stop else 0.0)
+        is_done[row], goes_on[n] = stop and is_smooth, not stop and np.isfinite(energy[row])
+    return goes_on

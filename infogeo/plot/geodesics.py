@@ -203,7 +203,7 @@ def _curves(p: Point, q: Point) -> list[Geodesic]:
 def _scalar_support(model: Model) -> Interval:
     if not isinstance(model.support, Interval) or model.support.shape:
         raise ValueError(
-            f"densities can be drawn where observations are numbers, and in {model} they are "
-            "vectors; ig.plot.geodesics draws the manifold alone"
+            f"densities can be drawn where observations are a range of numbers, and in {model} "
+            "they are not; ig.plot.geodesics draws the manifold alone"
         )
     return model.support
