@@ -32,7 +32,7 @@ NOISE_FLOOR = 1e-18
 class Integral:
     """Integrals over one sample space, for each entry of a batch."""
 
-    def __init__(self, space: Domain, shape: Shape, ingredients: Ingredients, combine: Combine):
+    def __init__(self, space: Domain, shape: Shape, ingredients: Ingredients, combine: Combine, tolerance: float = quadrature.TOLERANCE):
         region = region_of(space)
 
         def index(owners: Array) -> tuple[Array, ...]:
@@ -53,7 +53,8 @@ class Integral:
             return [log + rows[0] for log in logs], factors
 
         self._shape, self._count = shape, math.prod(shape)
-        self._problem = quadrature.Integrand(at_coordinates, combined), region.axes, self._count
+        integrand = quadrature.Integrand(at_coordinates, combined, tolerance)
+        self._problem = integrand, region.axes, self._count
         self._embed = region.embed
 
     @np.errstate(all="ignore")

@@ -16,7 +16,7 @@ from infogeo.numerics import Array, derivatives
 from infogeo.numerics.arrays import softmax
 from infogeo.numerics.jets import Jet, Jets, triangular_root
 from infogeo.numerics.progress import progress
-from infogeo.numerics.quadrature import MAX_AXES
+from infogeo.numerics.quadrature import MAX_AXES, TOLERANCE
 
 
 class Cumulants(ABC):
@@ -113,6 +113,7 @@ class ByQuadrature(Cumulants):
     support: Domain
     ingredients: Callable[[Array], Rows]
     combine: Callable[[Array, Array], tuple[Array, Array]]
+    tolerance: float = TOLERANCE
     least_kl = 0.03
 
     def _integral(
@@ -124,7 +125,7 @@ class ByQuadrature(Cumulants):
                 index[0], statistic
             )
 
-        return Integral(self.support, (len(theta),), lambda _, x: self.ingredients(x), combine)
+        return Integral(self.support, (len(theta),), lambda _, x: self.ingredients(x), combine, self.tolerance)
 
     def first(self, theta: Array) -> tuple[Array, Array]:
         psi, eta = self._integral(theta, lambda _, s: list(s)).values((1, theta.shape[-1]))

@@ -12,12 +12,14 @@ from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import State
+from infogeo.core.probes import check_minimal
 from infogeo.core.regions import dimension, region_of
 from infogeo.families.bases import Base, as_base
 from infogeo.families.cumulants import ByFormula, ByQuadrature, BySummation, Cumulants
 from infogeo.families.natural_geometry import NaturalManifold
 from infogeo.families.statistics import Trial, tried
 from infogeo.numerics import Array, Shape
+from infogeo.numerics.quadrature import TOLERANCE
 
 
 class ExponentialFamily(NaturalModel):
@@ -81,10 +83,24 @@ class ExponentialFamily(NaturalModel):
             raise TypeError("statistic and log_partition must be functions")
         base = as_base(base, support)
         trial = tried(statistic, base)
+        check_minimal(trial.table)
+        self._set_up(base, trial, start, names, log_partition)
+
+    def _set_up(
+        self,
+        base: Base,
+        trial: Trial,
+        start: ArrayLike | None,
+        names: Sequence[str] | None = None,
+        log_partition: Callable[[Array], float] | None = None,
+        tolerance: float = TOLERANCE,
+    ) -> None:
+        """Record a statistic that has been tried, and is minimal."""
+        statistic = trial.statistic.function
         vars(self).update(_base=base, _trial=trial)
         self._declare(trial.values.shape[-1], names, start)
         self._fix(_key=(statistic, base.key, base.support, log_partition, self._scalar_names))
-        cumulants: Cumulants = ByQuadrature(trial.support, self._ingredients, self._combine)
+        cumulants: Cumulants = ByQuadrature(trial.support, self._ingredients, self._combine, tolerance)
         if trial.is_listed:
             cumulants = BySummation(trial.x, trial.log_base, trial.values)
         if log_partition is None:
@@ -107,7 +123,7 @@ class ExponentialFamily(NaturalModel):
 
     @property
     def _outposts(self) -> tuple[Array, Array]:
-        *_, is_listed, x, log_base, values = self._trial
+        *_, is_listed, x, log_base, values, _ = self._trial
         if is_listed:
             return super()._outposts
         chosen = np.r_[values.argmin(0), values.argmax(0), : len(x) : 1 + len(x) // 400]

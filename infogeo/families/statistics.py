@@ -8,7 +8,7 @@ import numpy as np
 from infogeo.core.domains import Domain
 from infogeo.core.inputs import as_floats, show
 from infogeo.core.jumps import with_jumps
-from infogeo.core.probes import check_minimal, probes
+from infogeo.core.probes import probes
 from infogeo.core.regions import listed_values
 from infogeo.families.bases import Base, called
 from infogeo.numerics import Array, Shape
@@ -51,10 +51,11 @@ class Trial(NamedTuple):
     x: Array
     log_base: Array
     values: Array
+    table: Array  # the values, and those on both sides of each jump
 
 
 def tried(function: Callable[[Array], Any], base: Base) -> Trial:
-    """Try a statistic and a base on their support, and refuse them unless they make a family."""
+    """Try a statistic and a base on their support, and refuse them unless they are finite."""
     listed = listed_values(base.support)
     x = probes(base.support) if listed is None else listed
     log_base = base.log_density(x)
@@ -62,7 +63,7 @@ def tried(function: Callable[[Array], Any], base: Base) -> Trial:
     if not len(x):
         raise ValueError("base is zero everywhere on the support")
 
-    statistic = _laid_out(Statistic(function, base.support.shape), x)
+    statistic = laid_out(Statistic(function, base.support.shape), x)
     values = statistic(x)
     _check_pointwise(statistic(x[: (len(x) + 1) // 2]), values)
 
@@ -86,13 +87,13 @@ def tried(function: Callable[[Array], Any], base: Base) -> Trial:
         )
         if len(beside) and (is_inside := np.isfinite(base.log_density(beside))).any():
             table = np.r_[table, statistic(beside[is_inside])]
-    check_minimal(table[np.isfinite(table).all(axis=-1)])
+    table = table[np.isfinite(table).all(axis=-1)]
     return Trial(
-        statistic, support, listed is not None, x[is_kept], log_base[is_kept], values[is_kept]
+        statistic, support, listed is not None, x[is_kept], log_base[is_kept], values[is_kept], table
     )
 
 
-def _laid_out(statistic: Statistic, x: Array) -> Statistic:
+def laid_out(statistic: Statistic, x: Array) -> Statistic:
     shape = statistic._table(x[np.arange(_ODD_COUNT) % len(x)]).shape
     return statistic._replace(is_stacked=shape[1:] == (_ODD_COUNT,))
 

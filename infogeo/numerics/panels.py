@@ -30,7 +30,8 @@ class Axis(NamedTuple):
     """An interval, or the integers in it.
 
     On a `termwise` axis no run is taken as smooth. On a `listed` one the integers are labels, in no
-    order, so none is negligible for being among negligible ones.
+    order, so none is negligible for being among negligible ones. An endless axis is covered only up
+    to `reach` beyond its last anchor.
     """
 
     low: float
@@ -39,6 +40,12 @@ class Axis(NamedTuple):
     breaks: tuple[float, ...] = ()
     termwise: bool = False
     listed: bool = False
+    reach: float = np.inf
+
+    def beyond(self, x: Array) -> Array:
+        """Give how far x lies past the last anchor, towards an infinite end."""
+        anchors = [a for a in _anchors(self) if math.isfinite(a)]
+        return abs(x - x.clip(anchors[0], anchors[-1]))
 
 
 class Panels(NamedTuple):
@@ -79,10 +86,14 @@ def first_panels(axis: Axis, count: int) -> Panels:
     return Panels(np.repeat(np.arange(count), len(rows)), *np.tile(rows.T, count))
 
 
+def _anchors(axis: Axis) -> list[float]:
+    inside = [] if axis.listed else [x for x in (0, *axis.breaks) if axis.low < x < axis.high]
+    return sorted({axis.low, axis.high, *(np.floor(inside) if axis.integer else inside)})
+
+
 @functools.lru_cache(16)
 def _cover(axis: Axis) -> Array:
-    inside = [] if axis.listed else [x for x in (0, *axis.breaks) if axis.low < x < axis.high]
-    ends = sorted({axis.low, axis.high, *(np.floor(inside) if axis.integer else inside)})
+    ends = _anchors(axis)
     if axis.integer:
         ends = [*ends[:-1], axis.high + 1] if len(ends) > 1 else [axis.low, axis.low + 1]
     rows: list[tuple[float, ...]] = []
@@ -91,6 +102,7 @@ def _cover(axis: Axis) -> Array:
         rays = [(low, 1), (high - axis.integer, -1)]
         if axis.integer and length < np.inf:
             rays = [rays[0 if low >= 0 else 1]]
+        length = axis.reach if length == np.inf else length
         for anchor, sign in rays:
             if math.isfinite(anchor):
                 pieces = _runs(length, axis) if axis.integer else _tails(length, anchor)

@@ -18,7 +18,6 @@ from infogeo.numerics.progress import progress
 TOLERANCE = 1e-9
 MAX_AXES = 3
 
-_AIM = TOLERANCE / 5
 _MAX_ROUNDS = 120
 _MAX_PANELS, _MAX_TERMWISE_PANELS = 4000, 120_000
 # On one axis, owners go together until they start with this many panels.
@@ -40,6 +39,7 @@ class Integrand(NamedTuple):
 
     ingredients: Callable[[Array, Array], Array]
     combine: Callable[[Array, Array], tuple[Sequence[Array], Sequence[Array]]]
+    tolerance: float = TOLERANCE
 
 
 class Outer(NamedTuple):
@@ -73,15 +73,15 @@ def integrate(
 ) -> tuple[Array, Array]:
     """Give the logarithms of the integrals, and the means of the factors, for `count` owners.
 
-    Each is right to TOLERANCE, relative to the integral of its absolute value, or to its floor. It
-    is inf if it diverges, and NaN if neither could be shown. `covers` has an object for each
+    Each is right to the tolerance, relative to the integral of its absolute value, or to its floor.
+    It is inf if it diverges, and NaN if neither could be shown. `covers` has an object for each
     owner: None, or the panels that served a like integrand. It is given those that served this one.
     """
     logs, means = [], []
     for outer in blocks(axes, count, floors):
         nest = Nest(integrand, axes, _BUDGET[len(axes) - 1])
         sums = nest.refine(outer) if covers is None else _resumed(nest, outer, covers)
-        allowed = np.maximum(_yardsticks(sums) + np.log(TOLERANCE), outer.log_floors)
+        allowed = np.maximum(_yardsticks(sums) + np.log(integrand.tolerance), outer.log_floors)
         values = np.where(sums.log_errors <= allowed, np.r_[sums.logs, sums.means], np.nan)
         values = np.where(sums.log_sizes == np.inf, np.inf, values)
         logs.append(values[: len(sums.logs)])
@@ -148,7 +148,8 @@ class Nest:
             if depth:  # an inner integral matters only as much as it adds to the outer one
                 largest = np.fmax.reduce(wanted + outer.log_weights, axis=1, keepdims=True)
                 wanted = np.fmax(wanted, largest - outer.log_weights - 4)
-            allowed = np.fmax(wanted + np.log(_AIM / 4**depth), outer.log_floors)
+            aim = self.integrand.tolerance / 5 / 4**depth
+            allowed = np.fmax(wanted + np.log(aim), outer.log_floors)
             is_open = (totals.log_errors > allowed) & (totals.log_sizes < np.inf)
             is_open = is_open[:, live] & (counts < most)
             is_large = sums.log_errors > (allowed[:, live] - np.log(counts))[:, slot]
@@ -202,6 +203,14 @@ class Nest:
 
     def _evaluate(self, outer: Outer, rows: Array, nodes: Nodes) -> Sums:
         self.budget -= nodes.x.size
+        values = self.ingredients(outer, rows, nodes)
+        logs, factors = self.integrand.combine(outer.owners[rows, None], values)
+        shape = nodes.x.shape
+        means, none = np.reshape(factors, (len(factors), *shape)), np.empty((0, *shape))
+        return Sums(np.asarray(logs), np.where(np.isinf(means), np.nan, means), none, none, none)
+
+    def ingredients(self, outer: Outer, rows: Array, nodes: Nodes) -> Array:
+        """Give the ingredients at the true nodes of the last axis, not at the rounded ones."""
         shape, owners = nodes.x.shape, outer.owners[rows, None]
         coords = np.empty((len(self.axes), *shape))
         coords[:-1], coords[-1] = outer.x[rows].T[..., None], nodes.x
@@ -218,9 +227,7 @@ class Nest:
                 there = self.integrand.ingredients(owners[panel], probes)
                 values = values.copy() if values is rounded else values
                 values[:, panel, node] += correction(stencil, rounded[:, panel, node], there)
-        logs, factors = self.integrand.combine(owners, values)
-        means, none = np.reshape(factors, (len(factors), *shape)), np.empty((0, *shape))
-        return Sums(np.asarray(logs), np.where(np.isinf(means), np.nan, means), none, none, none)
+        return values
 
 
 def _unless_underflowed(logs: Array) -> Array:

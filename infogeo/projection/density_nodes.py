@@ -1,0 +1,152 @@
+"""Features and a reference on a support, as weighted nodes and as an exponential family."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from infogeo.core.point import Point
+from infogeo.core.regions import region_of
+from infogeo.families.bases import Base
+from infogeo.families.homemade import ExponentialFamily
+from infogeo.families.statistics import Statistic, Trial
+from infogeo.numerics import Array
+from infogeo.numerics.arrays import softmax
+from infogeo.numerics.quadrature import TOLERANCE, Integrand, integrate
+from infogeo.numerics.relations import Affine, basis_of
+from infogeo.numerics.rules import adapted_rule
+
+EPSILON = np.finfo(float).eps
+# Nodes with a larger feature are left out, so that its square is a float.
+LARGEST = 1e150
+
+
+class Guide(NamedTuple):
+    """A density ∝ reference·exp(θ·(S − centre)) that nodes must resolve, within its window."""
+
+    theta: Array
+    centre: Array
+    reach: Array
+    noise: float = 0.0  # the rounding of its logarithm
+
+
+class Nodes(NamedTuple):
+    log_weights: Array  # with the reference in them
+    values: Array
+    coords: Array
+
+    def take(self, rows: Array) -> "Nodes":
+        return self if rows.all() else Nodes(*(part[rows] for part in self))
+
+    def logits(self, theta: Array) -> Array:
+        return self.log_weights + self.values @ theta
+
+
+class Setting:
+    """The window of an unbounded axis ends `reach` beyond its last anchor."""
+
+    def __init__(self, base: Base, trial: Trial) -> None:
+        self.base, self.trial = base, trial
+        self.axes, self._embed = region_of(trial.support)
+        self.is_unbounded = np.array([axis.high - axis.low == np.inf for axis in self.axes])
+        self.whole = np.full(len(self.axes), np.inf)
+
+    def of_columns(self, columns: Array) -> "Setting":
+        old = self.trial
+        statistic = Statistic(_Columns(old.statistic, tuple(columns.tolist())), old.support.shape)
+        values, table = old.values[:, columns], old.table[:, columns]
+        return Setting(self.base, old._replace(statistic=statistic, values=values, table=table))
+
+    def beyond(self, coords: Array) -> Array:
+        return np.stack([axis.beyond(coords[..., i]) for i, axis in enumerate(self.axes)], -1)
+
+    def _ingredients(self, _: Array, coords: Array) -> Array:
+        x, log_jacobian = self._embed(coords)
+        rows = np.moveaxis(self.trial.statistic(x), -1, 0), np.moveaxis(coords, -1, 0)
+        return np.concatenate([[self.base.log_density(x) + log_jacobian], *rows])
+
+    def _exponent(self, guide: Guide, rows: Array) -> Array:
+        logs = rows[0].copy()
+        for j in np.flatnonzero(guide.theta):  # a weight of zero must leave out an overflow too
+            logs += guide.theta[j] * (rows[1 + j] - guide.centre[j])
+        return np.where(rows[0] == -np.inf, -np.inf, logs)
+
+    def nodes(self, guides: Sequence[Guide], tolerance: float, sizes: Array | None = None) -> Nodes:
+        """Resolve all the guides in the window of the first, and features of these sizes too."""
+        first, count = guides[0], len(self.axes)
+
+        def combine(_: Array, rows: Array) -> tuple[list[Array], list[Array]]:
+            logs = [self._exponent(guide, rows) for guide in guides]
+            for log, guide in zip(logs, guides, strict=True):
+                if (guide.reach < first.reach).any():  # fade out, since a jump is dear to find
+                    share = self.beyond(np.moveaxis(rows[-count:], 0, -1)) / guide.reach
+                    share = (share**2).sum(axis=-1)
+                    log[...] = np.where(share < count, log - 50 * share, -np.inf)
+            if sizes is None:
+                return logs, []
+            scaled = (np.moveaxis(rows[1:-count], 0, -1) - first.centre) / sizes
+            return logs, [np.vecdot(scaled, scaled)]
+
+        tolerance = max(tolerance, *(20 * guide.noise for guide in guides))
+        axes = [axis._replace(reach=r) for axis, r in zip(self.axes, first.reach, strict=True)]
+        log_weights, rows = adapted_rule(Integrand(self._ingredients, combine, tolerance), axes)
+        nodes = Nodes(log_weights + rows[0], rows[1:-count].T, rows[-count:].T)
+        is_finite = (abs(rows[1:]) < LARGEST).all(axis=0) & np.isfinite(nodes.log_weights)
+        return nodes.take(is_finite)
+
+    def moments(self, guide: Guide) -> tuple[float, Array]:
+        """Give the guide's log mass and the means of S − centre, on the whole support."""
+
+        def combine(_: Array, rows: Array) -> tuple[list[Array], list[Array]]:
+            centred = [row - at for row, at in zip(rows[1:], guide.centre, strict=False)]
+            return [self._exponent(guide, rows)], centred
+
+        integrand = Integrand(self._ingredients, combine, tolerance_at(guide.noise))
+        logs, means = integrate(integrand, self.axes, 1)
+        return float(logs[0, 0]), means[:, 0]
+
+    def point(self, guide: Guide, psi: float, eta: Array) -> Point:
+        """Make the family, and its point from what quadrature has found already."""
+        family = ExponentialFamily.__new__(ExponentialFamily)
+        family._set_up(self.base, self.trial, guide.theta, tolerance=tolerance_at(guide.noise))
+        return Point(family, (guide.theta, np.array(psi), eta), ())
+
+    def on_face(self, nodes: Nodes) -> "Setting | None":
+        """Keep to the x at which S lies in the plane of these nodes. None if they have no mass."""
+        face = _Face(self.base, self.trial.statistic, *basis_of(nodes.values))
+        # A face with mass holds the neighbours of most of its nodes.
+        steps = np.where([axis.integer for axis in self.axes], 0, 1e-7 * nodes.coords)
+        coords = nodes.coords + steps * np.random.default_rng(0).standard_normal(steps.shape)
+        if np.isfinite(face(self._embed(coords)[0])).mean() < 0.1:
+            return None
+        old, log_base = self.trial, face(self.trial.x)
+        kept = np.isfinite(log_base)
+        trial = old._replace(x=old.x[kept], log_base=log_base[kept], values=old.values[kept])
+        key = self.base.key, *(part.tobytes() for part in (face.basis, *face.plane))
+        return Setting(Base(old.support, face, key), trial._replace(table=nodes.values))
+
+
+def tolerance_at(noise: float) -> float:
+    """Give the least error that quadrature can show, though rounding mostly averages out."""
+    return max(TOLERANCE, 10 * noise)
+
+
+class _Columns(NamedTuple):
+    statistic: Statistic
+    columns: tuple[int, ...]
+
+    def __call__(self, x: Array) -> Array:
+        return self.statistic(x)[..., list(self.columns)]
+
+
+class _Face(NamedTuple):
+    base: Base
+    statistic: Statistic
+    basis: Array
+    plane: Affine
+
+    def __call__(self, x: Array) -> Array:
+        values = self.statistic(x)
+        is_on = self.plane.gives(values[..., self.basis], values)
+        return np.where(is_on, self.base.log_density(x), -np.inf)
