@@ -1,35 +1,126 @@
 """MaxEnt on a finite set: the one entry to its solvers."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
-from infogeo.numerics import Array, tilting
+from infogeo.errors import ConvergenceError
+from infogeo.numerics import Array, clashes, simplex, tilting
+from infogeo.numerics.arrays import softmax
+from infogeo.numerics.bounds import Outcome, meet_bounds
+from infogeo.numerics.caps import reach
+from infogeo.numerics.careful_tilts import TOLERANCE
+from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.tables import Table
 from infogeo.numerics.tilts import Clash, Goal, Tilt
+from infogeo.numerics.whitening import sizes
 
 
 def reweight(
-    table: Table, goal: Goal, log_reference: Array | None = None, caps: Array | None = None
+    table: Table,
+    goal: Goal,
+    log_reference: Array | None = None,
+    caps: Array | None = None,
+    *,
+    start: Array | None = None,
+    explain: bool = True,
 ) -> Tilt | Clash:
     """Minimise KL(p, reference) + ½·missᵀ·noise⁻¹·miss under the hard constraints and p ≤ caps.
 
     The reference may have any total, and logarithms of −inf. The caps, one for each row, must
-    sum to at least one over the rows that have reference weight.
+    sum to at least one over the rows that have reference weight. `start` is a guess at θ. Without
+    `explain`, a clash keeps the first certificate found, and its nearest means are NaN.
     """
-    if caps is not None or goal.noise is not None or (goal.lower != goal.upper).any():
-        raise NotImplementedError
-    x = np.asarray(table.x if isinstance(table.x, np.ndarray) else table.x.toarray(), float)
-    logs = np.zeros(len(x)) if log_reference is None else log_reference - log_reference.max()
-    rows = logs > -np.inf
-    problem = tilting.pose(x[rows], goal.lower, np.ones(rows.sum()), goal.precision)
-    problem = problem._replace(log_reference=logs[rows])
-    found = tilting.solve(problem)
-    if found is None:
-        certificate = np.zeros(x.shape[1])
-        certificate[tilting.clashing_columns(problem)] = 1
-        return Clash(certificate, np.nan, np.nan, np.nan * certificate)
-    probs = np.zeros(len(x))
-    probs[rows] = found.probs
-    kept = probs > 0
-    kl = probs[kept] @ (np.log(probs[kept]) - logs[kept]) + np.log(np.exp(logs).sum())
-    means = goal.lower + found.residual
-    return Tilt(probs, found.theta, means, found.residual, kl, np.full(x.shape[1], True))
+    logs = None if log_reference is None else log_reference - log_reference.max()
+    log_mass = np.log(table.shape[0] if logs is None else np.exp(logs).sum())
+    rows = None if logs is None else logs > -np.inf
+    if caps is not None:
+        rows = caps > 0 if rows is None else rows & (caps > 0)
+
+    @functools.cache
+    def scales() -> Array:
+        return table.mean_and_sd(softmax(whole.log_reference())[0])[1]
+
+    every_column = np.full(table.shape[1], True)
+    whole = Problem(table, goal.lower, goal.precision, goal.noise, logs, caps, scales)
+    problem = whole.part(rows, every_column)
+    found = _meet(problem, goal, start)
+    if isinstance(found, Refutation):
+        return _clash(problem, goal, found.direction, explain)
+    solution, targets, is_active = found
+    probs = solution.probs
+    if len(probs) < table.shape[0]:
+        probs = np.zeros(table.shape[0])
+        probs[rows] = solution.probs
+    means = targets + solution.miss
+    residual = np.where(is_active, solution.miss, means - means.clip(goal.lower, goal.upper))
+    kl = -1.0 if solution.log_ratio is None else solution.log_ratio + log_mass
+    if kl < 1e-2:  # where that sum has lost digits
+        logs = whole.log_reference()
+        kl = float(simplex.kl(probs, 0.0, (), softmax(logs)[0], 0.0, logs))
+    return Tilt(probs, solution.theta, means, residual, kl, is_active)
+
+
+def _meet(
+    problem: Problem, goal: Goal, start: Array | None = None
+) -> tuple[Solution, Array, Array] | Refutation:
+    """Give the solution, the origin of its misses, and which columns are active."""
+    if (is_target := goal.lower == goal.upper).all():
+        found = tilting.solve(problem, start)
+        return found if isinstance(found, Refutation) else (found, goal.lower, is_target)
+    table = problem.table
+    last: list[tuple[Solution, Array, Array]] = []
+
+    def solve(is_active: Array, targets: Array) -> Outcome:
+        guess, part = last[0][0].theta if last else start, problem._replace(targets=targets)
+        found = tilting.solve(
+            part.part(None, is_active), None if guess is None else guess[is_active]
+        )
+        widen: Callable[[Array | float], Array] = functools.partial(
+            tilting.spread_out, mask=is_active
+        )
+        if isinstance(found, Refutation):
+            return Outcome(widen(found.direction), None)
+        # Measure an idle mean from its nearer bound, so that a small breach keeps its digits.
+        rough = table.ranges[0] + table.units * table.average(found.probs, table.ranges[0])
+        is_low = rough - goal.lower < goal.upper - rough
+        bound = np.where(is_low, goal.lower, goal.upper)
+        origin = np.where(
+            is_active, targets, np.where(abs(bound - rough) < table.units, bound, rough)
+        )
+        miss = table.units * table.average(found.probs, origin)
+        allowed = TOLERANCE * sizes(table, origin, found.probs) + 4 * ROUNDING * abs(origin)
+        below, above = goal.lower - origin - miss, origin - goal.upper + miss
+        theta = widen(found.theta)
+        last[:] = [(found._replace(theta=theta, miss=miss), origin, is_active)]
+        return Outcome(theta + widen(found.escape), 1.0 * (below > allowed) - (above > allowed))
+
+    outcome = meet_bounds(goal.lower, goal.upper, solve)
+    return Refutation(outcome.theta) if outcome.breaches is None else last[0]
+
+
+def _clash(problem: Problem, goal: Goal, proof: Array, explain: bool) -> Clash:
+    table, nearest = problem.table, np.full(len(proof), np.nan)
+
+    def refute(columns: Array) -> Array | None:
+        fewer = Goal(goal.lower[columns], goal.upper[columns])
+        try:
+            found = _meet(problem.part(None, columns), fewer)
+        except ConvergenceError:
+            return None
+        is_refuted = isinstance(found, Refutation)
+        return tilting.spread_out(found[0], columns) if is_refuted else None
+
+    if explain:
+        scales = np.where(problem.scales() > 0, problem.scales(), table.units)
+        proof = clashes.fewest(proof, scales, table.shape[0], refute)
+        ends = (
+            np.where(problem.is_hard, *pair)
+            for pair in zip(goal[:2], (-np.inf, np.inf), strict=True)
+        )
+        nearest = clashes.nearest_means(table, *ends, scales, problem.caps)
+    proof = proof / abs(proof).max()
+    origin = np.where(proof > 0, goal.lower, np.where(proof < 0, goal.upper, 0))
+    needed = float(proof @ origin)
+    return Clash(proof, needed, needed + reach(table.heights(proof, origin), problem.caps), nearest)

@@ -1,12 +1,11 @@
 """Weighted moments of many rows, in axes that keep their covariance well conditioned."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import kernel
+from infogeo.numerics.tables import Table, row_blocks
 
 
 class Rounding(NamedTuple):
@@ -19,35 +18,10 @@ class Rounding(NamedTuple):
         return self.fixed + self.share * size
 
 
-@kernel("(n,k),(k)->(k),(k),(k)")
-def column_sizes(x: Array, targets: Array, lowest: Array, highest: Array, spread: Array) -> None:
-    """Give the least and the greatest x in each column, and the mean of |x − target|."""
-    _, n, k = x.shape
-    share = 1 / n
-    for b in range(len(x)):
-        for j in range(k):
-            lowest[b, j], highest[b, j], spread[b, j] = np.inf, -np.inf, 0.0
-        for i in range(n):
-            for j in range(k):
-                lowest[b, j] = min(lowest[b, j], x[b, i, j])
-                highest[b, j] = max(highest[b, j], x[b, i, j])
-                spread[b, j] += abs(x[b, i, j] - targets[b, j]) * share
-
-
-def _row_blocks(x: Array) -> Iterator[slice]:
-    """Cut the rows into runs that stay in cache."""
-    size = max(1024, (1 << 15) // x.shape[1])
-    return (slice(start, start + size) for start in range(0, len(x), size))
-
-
-def weighted_sizes(x: Array, targets: Array, probs: Array) -> tuple[Array, Array]:
-    """Give the weighted means of x − target and of its absolute value."""
-    mean, size = np.zeros((2, len(targets)))
-    for block in _row_blocks(x):
-        offsets = x[block] - targets
-        mean += probs[block] @ offsets
-        size += probs[block] @ np.abs(offsets, out=offsets)
-    return mean, size
+def sizes(table: Table, targets: Array, probs: Array | None = None) -> Array:
+    """Give the mean distance of each column from its target."""
+    probs = np.full(table.shape[0], 1 / table.shape[0]) if probs is None else probs
+    return table.units * table.average(probs, targets, np.abs)
 
 
 class Frame:
@@ -57,38 +31,47 @@ class Frame:
     that repeat each other then give axes that are all noise, with no separate test of rank.
     """
 
-    def __init__(self, x: Array, targets: Array, spread: Array, rounding: Rounding) -> None:
-        self.x, self.targets, self.rounding = x, targets, rounding
+    def __init__(self, table: Table, targets: Array, spread: Array, rounding: Rounding) -> None:
+        self.table, self.targets, self.rounding = table, targets, rounding
         self._least_size = 1e-20 * spread  # a column may equal its target in all that has weight
-        self.rows = np.empty(x.shape[::-1])
+        self.rows = np.empty(table.shape[::-1])
         self._turn(np.diag(1 / (spread + rounding.fixed)), spread)
 
     def _turn(self, axes: Array, size: Array) -> None:
         """Change axes. `size` is each column's mean distance from its target, under the weights."""
         self.axes, self.size = axes, size
-        for block in _row_blocks(self.x):
-            np.matmul(axes.T, (self.x[block] - self.targets).T, out=self.rows[:, block])
+        for block in row_blocks(self.table.shape):
+            np.matmul(axes.T, (self.table.x[block] - self.targets).T, out=self.rows[:, block])
 
-    def _covariance(self, probs: Array) -> Array:
-        mean, total = (self.rows @ probs)[:, None], np.zeros_like(self.axes)
-        for block in _row_blocks(self.x):
+    def _covariance(self, weights: Array) -> Array:
+        mean, total = (self.rows @ weights)[:, None] / weights.sum(), np.zeros_like(self.axes)
+        for block in row_blocks(self.table.shape):
             centred = self.rows[:, block] - mean
-            centred *= np.sqrt(probs[block])
+            centred *= np.sqrt(weights[block])
             total += centred @ centred.T
         return total
 
-    def principal_axes(self, probs: Array) -> tuple[Array, Array]:
-        """Give axes in which variance plus noise is one, and the noise's share of it."""
+    def principal_axes(self, weights: Array, root: Array | None = None) -> tuple[Array, Array]:
+        """Give axes in which variance plus noise is one, and the noise's share of it.
+
+        rootᵀ·root is added to the covariance, and counts as variance.
+        """
         for _ in range(10):
             noise = self.rounding.at(self.size)[:, None] * self.axes
-            total = self._covariance(probs) + noise.T @ noise
-            variances, vectors = np.linalg.eigh(total)
+            added = noise if root is None else np.r_[noise, root @ self.axes]
+            variances, vectors = np.linalg.eigh(self._covariance(weights) + added.T @ added)
             white = vectors / np.sqrt(np.maximum(variances, 1e-15 * variances[-1]))
             # Keep noisy axes apart from the others, which their size would swamp.
             _, noise_sizes, turn = np.linalg.svd(noise @ white)
             axes = white @ turn.T
             if variances[0] > 1e-8 * max(1, variances[-1]):
                 return axes, noise_sizes**2
-            _, size = weighted_sizes(self.x, self.targets, probs)
+            size = sizes(self.table, self.targets, weights / weights.sum())
             self._turn(self.axes @ axes, np.maximum(size, self._least_size))
         raise FloatingPointError("the rows could not be whitened")
+
+    def flats(self) -> Array:
+        """Give the directions along which all the rows have one height, to rounding."""
+        count = self.table.shape[0]
+        axes, noise_shares = self.principal_axes(np.full(count, 1 / count))
+        return (self.axes @ axes)[:, noise_shares > 0.1]

@@ -13,7 +13,10 @@ from infogeo.core.labels import EVENT, AxisLabels, Labels, as_named, as_weights,
 from infogeo.core.point import Point
 from infogeo.errors import InfeasibleError
 from infogeo.families.categorical import Categorical
-from infogeo.numerics import Array, simplex, tilting
+from infogeo.numerics import Array
+from infogeo.numerics.reweighting import reweight
+from infogeo.numerics.tables import Table
+from infogeo.numerics.tilts import Clash, Goal
 
 _MAX_FEATURES = 5000
 
@@ -104,22 +107,14 @@ def maxent(
         raise TypeError('reference must be weights, not a point; pass its params["probs"]')
     if reference is not None:
         weights = as_weights(reference, "reference", features, len(x))
-    rows = np.flatnonzero(weights)
-    x = x if len(rows) == len(x) else x[rows]
-
     is_single = getattr(targets, "dtype", None) == np.float32
-    # The precision of a target allows for its being a long sum.
-    problem = tilting.pose(x, means, weights[rows], 1e-6 if is_single else 1e-13)
-    tilt = tilting.solve(problem)
-    if tilt is None:
-        _refuse(problem, names)
-
-    probs = np.zeros(len(weights))
-    probs[rows] = tilt.probs
-    weights = weights / weights.max()
-    kl = simplex.kl(probs, 0.0, (), weights / weights.sum(), 0.0, ())
+    with np.errstate(divide="ignore"):
+        logs = None if reference is None else np.log(weights)
+    tilt = reweight(Table(x), Goal(means, means, None, 1e-6 if is_single else 1e-13), logs)
+    if isinstance(tilt, Clash):
+        _refuse(tilt, means, names)
     labels = dict(zip([EVENT], labels_of(features), strict=False))
-    return MaxEntSolution(probs, tilt.theta, float(kl), tilt.residual, labels)
+    return MaxEntSolution(tilt.probs, tilt.theta, tilt.kl, tilt.residual, labels)
 
 
 def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:
@@ -144,12 +139,12 @@ def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:
     return x.reshape(len(x), k), means, range(k) if names is None else list(names)
 
 
-def _refuse(problem: tilting.Problem, names: Labels) -> NoReturn:
-    means, columns = problem.targets, tilting.clashing_columns(problem)
+def _refuse(clash: Clash, means: Array, names: Labels) -> NoReturn:
+    columns = np.flatnonzero(clash.certificate)
     clashing: list[Hashable] = [names[column] for column in columns]
     if len(columns) == 1:
-        lowest, highest, target = (a[columns[0]] for a in (problem.lowest, problem.highest, means))
-        end, limit = ("largest", highest) if target > highest else ("smallest", lowest)
+        sign, target = clash.certificate[columns[0]], means[columns[0]]
+        end, limit = "largest" if sign > 0 else "smallest", sign * clash.possible
         fault = (
             f"feature {clashing[0]!r} a mean of {target:.15g}: the {end} possible is {limit:.15g}"
         )

@@ -1,0 +1,225 @@
+"""The careful way to a tilt: damped Newton on the dual, on a whitened copy of the rows.
+
+It ends with a solution, with a face of the rows' hull that holds the target, or with a direction
+along which all weights fall short of the target.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from infogeo.errors import ConvergenceError
+from infogeo.numerics import Array
+from infogeo.numerics.caps import highest_weights, reach, weigh
+from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
+from infogeo.numerics.progress import progress
+from infogeo.numerics.tables import Table
+from infogeo.numerics.whitening import Frame, Rounding, sizes
+
+_MAX_STEPS = 300
+_MAX_ENTRIES = 250_000_000  # of a sparse table, which this makes dense
+# Newton's decrement, squared, at which one more step reaches rounding.
+_CONVERGED = 1e-11
+_NEARLY_CONVERGED = 1e-7
+# The most by which a mean may miss, in mean deviations from the target under the solution.
+TOLERANCE = 1e-10
+
+# Solves on a mask of the rows, which lie highest along a direction.
+OnFace = Callable[[Array, Array], Solution | Refutation]
+
+
+class _RoundingError(Exception):
+    """Newton came as close as it can, and rounding might explain what is left."""
+
+
+def descend(problem: Problem, on_face: OnFace) -> Solution | Refutation:
+    """Solve. With noise, the hard targets must be known to lie inside the hull."""
+    n, k = problem.table.shape
+    if problem.table.is_sparse:
+        if n * k > _MAX_ENTRIES:
+            raise ConvergenceError(
+                "this problem has caps, or targets on or near the boundary, so its sparse features "
+                f"must be made dense; that takes up to {_MAX_ENTRIES:.1e} entries, not {n * k:.1e}"
+            )
+        problem = problem._replace(table=Table(problem.table.dense()))
+    spread = sizes(problem.table, problem.targets)
+    strict = Rounding(ROUNDING * abs(problem.targets), ROUNDING)
+    lenient = Rounding(problem.slack, TOLERANCE)
+    # A target near zero may be out of reach by a floor.
+    loosest = Rounding(problem.slack + 1e-14 * spread, TOLERANCE)
+    # Leniency would blur a solution that is far narrower than the rows are, so it comes later, and
+    # the floor comes only once rounding is known to be the obstacle.
+    for rounding in (strict, lenient, loosest):
+        try:
+            return _Descent(problem, spread, rounding, loosest).run(on_face)
+        except _RoundingError:
+            continue
+        except FloatingPointError:
+            if rounding is not strict:
+                break
+    raise ConvergenceError(
+        "MaxEnt found neither a solution nor a proof that there is none; "
+        "the features may be too nearly dependent, or the targets too extreme, for float64"
+    )
+
+
+class _Descent:
+    """One run of Newton's method. It raises FloatingPointError if its steps stop making sense."""
+
+    def __init__(self, problem: Problem, spread: Array, rounding: Rounding, loosest: Rounding):
+        self.problem, self.spread, self.loosest = problem, spread, loosest
+        self.frame = Frame(problem.table, problem.targets, spread, rounding)
+        self.theta, self.logits = np.zeros(len(spread)), problem.log_reference()
+        self.weights = weigh(self.logits, problem.caps)
+        # The share of a capped row's weight that counts towards the Hessian. In truth it is none,
+        # but far from the solution too few rows may be free.
+        self.damping = 1.0
+        # The dual has the term ½|root·θ|². Little noise makes it nearly a linear programme, so the
+        # noise starts inflated, and shrinks along a path.
+        self.root, self.inflation = np.zeros((0, len(spread))), 1.0
+        if problem.noise is not None:
+            noisy = ~problem.is_hard
+            self.root = np.zeros((noisy.sum(), len(spread)))
+            self.root[:, noisy] = np.linalg.cholesky(problem.noise[np.ix_(noisy, noisy)]).T
+            ratios = spread[noisy] / self.root[:, noisy].diagonal()
+            self.inflation = max(1.0, ratios.max() / 3)
+
+    def run(self, on_face: OnFace) -> Solution | Refutation:
+        problem, frame, drift = self.problem, self.frame, np.inf
+        for count in progress(range(_MAX_STEPS), None, "MaxEnt"):
+            root, free = self.inflation * self.root, self._free_weights()
+            # Weights that have hardly moved have the same covariance, which is the dear part.
+            if drift > 1e-2 or problem.caps is not None:
+                drift, (axes, noise) = 0.0, frame.principal_axes(free, root)
+            gradient, explained = self._gradient(root, axes, noise)
+            if count == 0 and frame.rounding.share == ROUNDING and not explained.any():
+                # No column repeats the others, so their last digits are signal: take them as exact.
+                frame.rounding, noise = Rounding(0 * self.theta, ROUNDING), 0 * noise
+            decrement, step = float(gradient @ gradient), -axes @ gradient
+            change, direction = step @ frame.rows, frame.axes @ step
+            if problem.noise is None and (refutation := self._refutation(direction, change)):
+                return refutation
+
+            length = self._move(direction, change, decrement, root)
+            change -= free @ change / free.sum()
+            drift += length * abs(change).max()
+            self.damping = min(1, max(1e-14, self.damping * (0.1 if length == 1 else 2)))
+            if self.inflation > 1:
+                if decrement < 0.1:
+                    self.inflation, drift = max(1, self.inflation / 3), np.inf
+                continue
+
+            # p·(1 + change) meets the targets exactly, so if it is positive they are interior.
+            is_doubtful = problem.noise is None and (change.min() < -0.5 or explained.any())
+            if decrement < _NEARLY_CONVERGED and is_doubtful:
+                for face, normal in self._faces(change > -0.1, direction):
+                    if isinstance(found := on_face(face, normal), Solution):
+                        return found
+            if decrement < _CONVERGED and (solution := self._checked(noise)):
+                return solution
+        raise _RoundingError if decrement < _CONVERGED**2 else FloatingPointError
+
+    def _free_weights(self) -> Array:
+        probs, _, _, is_capped = self.weights
+        return probs if is_capped is None else np.where(is_capped, self.damping * probs, probs)
+
+    def _gradient(self, root: Array, axes: Array, noise: Array) -> tuple[Array, Array]:
+        """Give the miss along each axis, and where it is put down to rounding and so left out.
+
+        A miss that rounding explains is not worth a large move, and along noise it is worth none.
+        """
+        frame = self.frame
+        gradient = (
+            frame.rows @ self.weights.probs + (root @ self.theta) @ (root @ frame.axes)
+        ) @ axes
+        explained = gradient**2 <= noise
+        doubtful = explained & (noise < 1e-4)
+        if doubtful.any():
+            moves = (axes * gradient)[:, doubtful].T @ frame.rows
+            explained[doubtful] = abs(moves).max(axis=-1) > 0.5
+        return np.where(explained, 0, gradient), explained
+
+    def _refutation(self, direction: Array, change: Array) -> Refutation | None:
+        heights = self.logits - self.problem.log_reference()
+        for proof, along in ((direction, change), (self.theta, heights)):
+            shortfall = -2 * reach(along, self.problem.caps)
+            if shortfall > np.linalg.norm(self.loosest.at(self.frame.size) * proof):
+                return Refutation(proof)
+            if shortfall > np.linalg.norm(self.frame.rounding.at(self.frame.size) * proof):
+                raise _RoundingError
+        return None
+
+    def _move(self, direction: Array, change: Array, decrement: float, root: Array) -> float:
+        """Take as much of a step as gains enough, and give that share of it."""
+        here, caps = self.weights, self.problem.caps
+        pull, shift = root @ self.theta, root @ direction
+        if len(root):  # the two terms are large, and their sum is not
+            change = change + pull @ shift
+        length, rises = (
+            1.0,
+            change - here.probs @ change if caps is not None or len(root) else change,
+        )
+        if (highest := rises.max()) > 8:  # let no row climb far above the present total
+            length = min(1, 1 / (rises / (8 + np.maximum(here.level - self.logits, 0))).max())
+        for _ in range(100):
+            logits = self.logits + length * change
+            there, bend = weigh(logits, caps), length * (shift @ shift)
+            # While no logit rises by ½, the quadratic model holds even if rounding hides the gain.
+            # Caps break that model, but the slope still tells.
+            is_safe = length * (highest + decrement) < 0.5 and (
+                caps is None
+                or (there.probs - here.probs) @ change + bend <= 1.5 * decrement + 1e-28
+            )
+            if is_safe or there.value + length * bend / 2 <= here.value - length * decrement / 4:
+                self.theta, self.logits, self.weights = (
+                    self.theta + length * direction,
+                    logits,
+                    there,
+                )
+                return length
+            length /= 2
+        raise FloatingPointError
+
+    def _checked(self, noise_shares: Array) -> Solution | None:
+        """Check the means, since the decrement is blind to a far outlier that has little weight."""
+        problem, frame, probs = self.problem, self.frame, self.weights.probs
+        table, targets, theta = problem.table, problem.targets, self.theta
+        miss = table.units * table.average(probs, targets)
+        allowed = TOLERANCE * sizes(table, targets, probs) + 4 * frame.rounding.at(frame.size)
+        if (abs(miss + self.root.T @ (self.root @ theta)) > allowed).any():
+            return None
+        if noise_shares.max() > 1e-4 and (hard := problem.is_hard).any():
+            rounding = frame.rounding._replace(fixed=frame.rounding.fixed[hard])
+            found = Frame(
+                table.part(None, hard), targets[hard], self.spread[hard], rounding
+            ).flats()
+            theta = problem.shortest(theta, np.eye(len(hard))[:, hard] @ found)
+        return Solution(probs, theta, miss)
+
+    def _faces(self, is_steady: Array, step: Array) -> Iterator[tuple[Array, Array]]:
+        """Find the rows on a face of their hull that holds the target, and the face's normal.
+
+        The free rows that kept their weight span the face, and θ has run off along its normal.
+        Where no weights get beyond that plane, the rows short of it can have none at all.
+        """
+        table, targets, caps = self.problem.table, self.problem.targets, self.problem.caps
+        probs, _, _, is_capped = self.weights
+        steady = np.where(is_steady if is_capped is None else is_steady & ~is_capped, probs, 0)
+        lenient = Rounding(self.problem.slack, TOLERANCE)
+        for threshold in (1e-3, 1e-7, 1e-12) if steady.any() else ():
+            heavy = table.part(steady > threshold * steady.max())
+            # Flat means flat on the scale of these rows, however far off the others lie.
+            size = np.maximum(sizes(heavy, targets), 1e-12 * self.spread)
+            if not (flats := Frame(heavy, targets, size, lenient).flats()).size:
+                return
+            scaled = np.linalg.qr(flats * size[:, None]).Q
+            for runaway in (self.theta, step):
+                normal = scaled @ ((runaway * size) @ scaled) / size
+                heights = table.heights(normal, targets)
+                tolerance = 4 * np.linalg.norm(lenient.at(size) * normal)
+                rows, top = highest_weights(heights, caps)
+                face = heights >= heights[rows[-1]] - tolerance
+                is_face = abs(top @ heights[rows]) <= tolerance and not face.all()
+                if is_face and probs[~face].sum() < 1e-6:
+                    yield face, normal
+                    break

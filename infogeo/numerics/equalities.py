@@ -1,0 +1,86 @@
+"""The problem that the MaxEnt solvers share: tilt weights until the means meet given targets."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from infogeo.numerics import Array
+from infogeo.numerics.caps import reach
+from infogeo.numerics.tables import Table
+
+# The share of itself by which rounding may have moved an entry.
+ROUNDING = 2e-15
+
+
+class Problem(NamedTuple):
+    table: Table
+    targets: Array
+    # These are as in `Goal`, and None stands for no noise, a uniform reference and no caps.
+    precision: float
+    noise: Array | None
+    logs: Array | None
+    caps: Array | None
+    # Gives the columns' standard deviations under the whole reference, which few problems need.
+    scales: Callable[[], Array]
+
+    def part(self, rows: Array | None, columns: Array) -> "Problem":
+        logs, caps = (a if a is None or rows is None else a[rows] for a in (self.logs, self.caps))
+        noise = None if self.noise is None else self.noise[np.ix_(columns, columns)]
+        return Problem(
+            self.table.part(rows, columns),
+            self.targets[columns],
+            self.precision,
+            noise if noise is not None and noise.any() else None,
+            logs,
+            caps,
+            lambda: self.scales()[columns],
+        )
+
+    @property
+    def is_hard(self) -> Array:
+        return np.full(len(self.targets), True) if self.noise is None else ~self.noise.any(axis=0)
+
+    @property
+    def slack(self) -> Array:
+        """How far out of reach each target may be, and still count as on the boundary."""
+        return self.precision * abs(self.targets)
+
+    def log_reference(self) -> Array:
+        return np.zeros(self.table.shape[0]) if self.logs is None else self.logs
+
+    def is_refuted_by(self, direction: Array) -> bool:
+        """Tell if all weights fall short of the targets along a direction, beyond any rounding."""
+        heights = self.table.heights(direction, self.targets)
+        size = self.slack + 1e-10 * self.table.units
+        return bool(reach(heights, self.caps) < -size @ abs(direction))
+
+    def shortest(self, theta: Array, flats: Array) -> Array:
+        """Move θ along directions that change no weight, to its least norm in standard units."""
+        if not flats.size:
+            return theta
+        scales = self.scales()
+        scales = np.where(scales > 0, scales, 1 / np.maximum(abs(flats).max(axis=1), 1e-300))
+        basis = flats * scales[:, None]
+        basis, theta = np.linalg.qr(basis / abs(basis).max(axis=0)).Q, theta * scales
+        for _ in range(2):  # the first move may be far longer than what is left
+            theta = theta - basis @ (theta @ basis)
+        return np.where(self.scales() > 0, theta / scales, 0)
+
+
+class Solution(NamedTuple):
+    probs: Array
+    theta: Array
+    # The means less the targets.
+    miss: Array
+    # On the boundary: the rows that may have weight, and what to add to θ to leave the others none.
+    support: Array | None = None
+    escape: Array | float = 0.0
+    # Σ probs·log(probs/exp(logs)), where the solver has it for nothing.
+    log_ratio: float | None = None
+
+
+class Refutation(NamedTuple):
+    """A direction along which all weights fall short of the targets."""
+
+    direction: Array

@@ -1,0 +1,208 @@
+"""The quick way to a tilt: BFGS on the dual, in axes whitened on a sample of the rows.
+
+A step is one pass over the table, which is never copied. This gives up on anything that it cannot
+prove: a target on the boundary, or columns that nearly but not quite repeat each other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from infogeo.numerics import Array
+from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
+from infogeo.numerics.progress import progress
+
+_MAX_STEPS = 60
+# The most by which the means may miss, in standard deviations along any direction.
+_TOLERANCE = 1e-9
+# Tables with no more entries than this take exact Newton steps, down to rounding.
+_SMALL = 30_000
+# An eigenvalue of the correlations below this is too faint for their rounding.
+_FLAT = 1e-11
+
+
+class _Iterate(NamedTuple):
+    theta: Array
+    weights: Array
+    total: float
+    log_total: float
+    miss: Array
+    value: float
+    gradient: Array
+
+
+class _Curvature(NamedTuple):
+    """Axes in which the Hessian is the identity if the `rows` stand for all, with these probs."""
+
+    axes: Array
+    flats: Array
+    sd: Array
+    rows: Array | slice
+    probs: Array
+
+
+@np.errstate(all="ignore")
+def attempt(problem: Problem, start: Array | None = None) -> Solution | Refutation | None:
+    n, k = problem.table.shape
+    is_small = n * k <= _SMALL
+    here = _start(problem, start)
+    # No solution lies further from the reference than its lightest row does.
+    floor = -1 + (0 if problem.logs is None else problem.logs.min())
+    count, spare = n if is_small else _sample_size(n, k), np.empty(n)
+    travelled, last_size, stalls = np.inf, np.inf, 0
+    for _ in progress(range(_MAX_STEPS), None, "MaxEnt"):
+        if here.value < floor and problem.noise is None:
+            return _refutation(problem, here.theta)
+        if travelled > (1e-4 if is_small else 0.3) or stalls > 2:
+            count *= 4 if stalls > 2 else 1
+            curvature, count = _curvature(problem, here, count)
+            if curvature is None:
+                return None
+            inverse = np.eye(curvature.axes.shape[1])
+            travelled, last_size, stalls = 0.0, np.inf, 0
+        gradient = here.gradient @ curvature.axes
+        size = np.sqrt(gradient @ gradient)
+        stalls += size > last_size / 2
+        if size < (_TOLERANCE if stalls or not is_small else 1e-15) and (
+            stalls or (abs(here.gradient) <= _TOLERANCE * curvature.sd).all()
+        ):
+            if _is_interior(problem, here, curvature, size):
+                return _solution(problem, here, curvature)
+            if count >= n and not travelled:
+                return None
+            travelled, count = np.inf, 4 * count
+            continue
+        step = -inverse @ gradient
+        found = _line_search(problem, here, curvature.axes @ step, -step @ gradient, spare)
+        if found is None:
+            return None
+        spare, (here, length), last_size = here.weights, found, size
+        step *= length
+        travelled += np.sqrt(step @ step)
+        _update(inverse, step, here.gradient @ curvature.axes - gradient)
+    return None
+
+
+def _sample_size(n: int, k: int) -> int:
+    """Balance the cost of the Hessian against the passes that a better one would save."""
+    return max(40 * k, 1500, n // (30 + k // 10))
+
+
+def _start(problem: Problem, theta: Array | None) -> _Iterate:
+    n, k = problem.table.shape
+    if theta is not None:
+        # The reference's largest logarithm is 0, so this is within log n of θ = 0's value.
+        found = _evaluate(problem, theta, 0.0, np.empty(n))
+        if -600 < found.value <= np.log(n):
+            return found
+    return _evaluate(problem, np.zeros(k), 0.0, np.empty(n))
+
+
+def _evaluate(problem: Problem, theta: Array, shift: float, weights: Array) -> _Iterate:
+    total, sums = problem.table.sweep(problem.targets, theta, problem.logs, shift, weights)
+    miss, log_total = sums / total, shift + np.log(total)
+    if problem.noise is None:
+        return _Iterate(theta, weights, total, log_total, miss, log_total, miss)
+    pull = problem.noise @ theta
+    return _Iterate(
+        theta, weights, total, log_total, miss, log_total + theta @ pull / 2, miss + pull
+    )
+
+
+def _line_search(
+    problem: Problem, here: _Iterate, direction: Array, decrement: float, weights: Array
+) -> tuple[_Iterate, float] | None:
+    length = 1.0
+    for _ in range(12):
+        there = _evaluate(problem, here.theta + length * direction, here.log_total, weights)
+        gain = here.value - there.value
+        # Where rounding hides the gain, the slope still shows it.
+        is_level = gain > -1e-12 and there.gradient @ direction < 0.8 * decrement
+        if there.total > 1e-200 and (gain > length * decrement / 10 or is_level):
+            return there, length
+        length *= 0.5 if gain > -1 else 0.1
+    return None
+
+
+def _update(inverse: Array, step: Array, change: Array) -> None:
+    """Make the BFGS update of an inverse Hessian, in place."""
+    if (bend := step @ change) > 0:
+        image = inverse @ change
+        half = np.multiply.outer(step, ((bend + change @ image) / (2 * bend) * step - image) / bend)
+        inverse += half + half.T
+
+
+def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature | None, int]:
+    """Whiten on `count` rows drawn by weight, or on more if a rare column needs it."""
+    table, rows = problem.table, slice(None)
+    units, sample = table.units, table
+    if count < table.shape[0] / 2:
+        marks = np.arange(count) + np.random.default_rng(0).random(count)
+        ends = np.cumsum(here.weights)
+        drawn = np.searchsorted(ends[:-1], marks * (ends[-1] / count))
+        first = np.flatnonzero(np.diff(drawn, prepend=-1))
+        rows, probs = drawn[first], np.diff(first, append=count) / count
+        sample = table.part(rows)
+    else:
+        count, probs = table.shape[0], here.weights / here.total
+    hessian = sample.covariance(probs, problem.targets + here.miss, units)
+    if problem.noise is not None:
+        hessian += problem.noise / units / units[:, None]
+    sd = np.sqrt(np.maximum(hessian.diagonal(), 1e-24))
+    if not np.isfinite(hessian).all():
+        return None, count
+    variances, vectors = np.linalg.eigh(hessian / sd / sd[:, None])
+    sd, is_flat = sd * units, variances < _FLAT
+    vectors /= sd[:, None]
+    flats, axes = vectors[:, is_flat], vectors[:, ~is_flat] / np.sqrt(variances[~is_flat])
+    if not flats.size or _are_flat(problem, flats, sd):
+        return _Curvature(axes, flats, np.minimum(sd, _plain_sd(problem)), rows, probs), count
+    return (None, count) if sample is table else _curvature(problem, here, 8 * count)
+
+
+def _plain_sd(problem: Problem) -> Array:
+    """Estimate the reference's standard deviations, which may be far below the solution's."""
+    n, units = problem.table.shape[0], problem.table.units
+    rows = np.arange(0, n, 1 + n // 200)
+    x = problem.table.part(rows).dense() / units
+    x -= x[0]
+    weights = np.ones(len(rows)) if problem.logs is None else np.exp(problem.logs[rows])
+    weights /= weights.sum()
+    return units * np.sqrt(np.fmax(weights @ (x - weights @ x) ** 2, 0.1 / n))
+
+
+def _are_flat(problem: Problem, flats: Array, sd: Array) -> bool:
+    """Tell if all the rows have one height along these directions, to rounding."""
+    direction = flats @ (2 + np.cos(np.arange(flats.shape[1])))
+    if (abs(direction * sd)[~problem.is_hard] > 1e-9).any():
+        return False
+    rounding = ROUNDING * abs(problem.targets) + 3e-14 * problem.table.units
+    heights = problem.table.heights(direction, problem.targets)
+    return bool(np.ptp(heights) <= rounding @ abs(direction))
+
+
+def _is_interior(problem: Problem, here: _Iterate, curvature: _Curvature, size: float) -> bool:
+    """Tell if an exact Newton step would move every logit by less than ½.
+
+    Then p·(1 + move) is positive and meets the targets. The true Hessian is at least `share` of
+    the sample's, which bounds that step without forming it.
+    """
+    share = min(1, np.nanmin(here.weights[curvature.rows] / curvature.probs) / here.total)
+    longest_row = np.linalg.norm(problem.table.units @ abs(curvature.axes))
+    return bool((size + 1e-16) * longest_row < share / 2)
+
+
+def _solution(
+    problem: Problem, here: _Iterate, curvature: _Curvature
+) -> Solution | Refutation | None:
+    if (abs(here.gradient) > 2 * _TOLERANCE * curvature.sd + problem.slack).any():
+        # Columns that repeat each other have targets that do not.
+        direction = -curvature.flats @ (here.gradient @ curvature.flats)
+        return _refutation(problem, direction * problem.is_hard)
+    probs = np.divide(here.weights, here.total, out=here.weights)
+    theta = problem.shortest(here.theta, curvature.flats)
+    return Solution(probs, theta, here.miss, log_ratio=here.theta @ here.miss - here.log_total)
+
+
+def _refutation(problem: Problem, direction: Array) -> Refutation | None:
+    return Refutation(direction) if problem.is_refuted_by(direction) else None
