@@ -13,6 +13,8 @@ from infogeo.numerics.panels import LINEAR, LOG, Panels
 _OVERFLOWING = 170
 # A logarithm beyond this shows divergence, if it rises to the end of a tail or meets an overflow.
 _SOARING = 1e12
+# The second gap between the nodes of a panel, over the first.
+_SECOND_GAP = 2.3
 
 
 class Sums(NamedTuple):
@@ -142,7 +144,12 @@ def _hidden_peak(logs: Array, out: Array) -> None:
         for j in range(last + 1):
             after = logs[i, j] - logs[i, min(j + 1, last)]
             after = after if abs(after) < np.inf else 0.0
-            if min(before, after) >= 0 and max(before, after) > 3:
-                bound = max(bound, logs[i, j] + max(before, after) * (2 if 0 < j < last else 1))
+            drop = max(before, after)
+            if j in (0, last):  # a peak midway to the next node shows only in the gap after that
+                inward = 1 if j == 0 else -1
+                second = (logs[i, j + inward] - logs[i, j + 2 * inward]) / _SECOND_GAP
+                drop = second if drop < second < np.inf else drop
+            if min(before, after) >= 0 and drop > 3:
+                bound = max(bound, logs[i, j] + drop * (2 if 0 < j < last else 1))
             before = -after
         out[i] = bound

@@ -42,10 +42,15 @@ class Axis(NamedTuple):
     listed: bool = False
     reach: float = np.inf
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """The first and the last finite anchor."""
+        anchors = [anchor for anchor in _anchors(self) if math.isfinite(anchor)]
+        return anchors[0], anchors[-1]
+
     def beyond(self, x: Array) -> Array:
         """Give how far x lies past the last anchor, towards an infinite end."""
-        anchors = [a for a in _anchors(self) if math.isfinite(a)]
-        return abs(x - x.clip(anchors[0], anchors[-1]))
+        return abs(x - x.clip(*self.span))
 
 
 class Panels(NamedTuple):

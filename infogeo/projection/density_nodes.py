@@ -16,10 +16,12 @@ from infogeo.numerics.arrays import softmax
 from infogeo.numerics.quadrature import TOLERANCE, Integrand, integrate
 from infogeo.numerics.relations import Affine, basis_of
 from infogeo.numerics.rules import adapted_rule
+from infogeo.numerics.tilts import Goal
 
 EPSILON = np.finfo(float).eps
 # Nodes with a larger feature are left out, so that its square is a float.
 LARGEST = 1e150
+_TRIES = 3000
 
 
 class Guide(NamedTuple):
@@ -61,10 +63,36 @@ class Setting:
     def beyond(self, coords: Array) -> Array:
         return np.stack([axis.beyond(coords[..., i]) for i, axis in enumerate(self.axes)], -1)
 
+    def first_reach(self, goal: Goal) -> Array:
+        """Guess a window that holds the bulk of the reference, and values around each target."""
+        rng, shape = np.random.default_rng(0), (_TRIES, len(self.axes))
+        decades = rng.uniform(-1, 1, shape) * rng.choice([2, 12, 60], shape)
+        lows, highs = np.array([axis.span for axis in self.axes]).T
+        coords = np.where(rng.random(shape) < 0.5, lows - 10**decades, highs + 10**decades)
+        coords = np.where([axis.integer for axis in self.axes], np.round(coords), coords)
+        is_inside = ([a.low for a in self.axes] < coords) & (coords < [a.high for a in self.axes])
+        inner = np.where([a.integer for a in self.axes], lows, rng.uniform(lows, highs, shape))
+        coords = np.where(is_inside, coords, inner)
+        rows = self._ingredients(coords, coords)
+        values = rows[1:].T
+        sides = np.c_[values <= goal.upper, values >= goal.lower]
+        reach = self.whole.copy()
+        for i in np.flatnonzero(self.is_unbounded):
+            far = self.axes[i].beyond(coords[:, i])
+            nearest = np.where(sides, far[:, None], np.inf).min(axis=0, initial=np.inf)
+            scale = nearest[nearest < np.inf].max(initial=0)
+            masses = np.nan_to_num(rows[0] + np.log(far), nan=-np.inf, posinf=-np.inf)
+            if (bulk := far[masses.argmax()]) < 1e40:
+                scale = max(scale, bulk)
+            scale = max(scale, (highs - lows)[i] / 12)
+            scale = scale if scale > 1e-40 else 1
+            reach[i] = np.ceil(12 * max(scale, 2)) if self.axes[i].integer else 12 * scale
+        return reach
+
     def _ingredients(self, _: Array, coords: Array) -> Array:
         x, log_jacobian = self._embed(coords)
-        rows = np.moveaxis(self.trial.statistic(x), -1, 0), np.moveaxis(coords, -1, 0)
-        return np.concatenate([[self.base.log_density(x) + log_jacobian], *rows])
+        rows = np.moveaxis(self.trial.statistic(x), -1, 0)
+        return np.concatenate([[self.base.log_density(x) + log_jacobian], rows])
 
     def _exponent(self, guide: Guide, rows: Array) -> Array:
         logs = rows[0].copy()
@@ -76,11 +104,18 @@ class Setting:
         """Resolve all the guides in the window of the first, and features of these sizes too."""
         first, count = guides[0], len(self.axes)
 
+        def ingredients(owners: Array, coords: Array) -> Array:
+            # In this form coordinates too can be followed beyond the last float.
+            return np.r_[self._ingredients(owners, coords), np.moveaxis(np.arcsinh(coords), -1, 0)]
+
+        def coords_in(rows: Array) -> Array:
+            return np.moveaxis(np.sinh(rows[-count:].clip(-690, 690)), 0, -1)
+
         def combine(_: Array, rows: Array) -> tuple[list[Array], list[Array]]:
             logs = [self._exponent(guide, rows) for guide in guides]
             for log, guide in zip(logs, guides, strict=True):
                 if (guide.reach < first.reach).any():  # fade out, since a jump is dear to find
-                    share = self.beyond(np.moveaxis(rows[-count:], 0, -1)) / guide.reach
+                    share = self.beyond(coords_in(rows)) / guide.reach
                     share = (share**2).sum(axis=-1)
                     log[...] = np.where(share < count, log - 50 * share, -np.inf)
             if sizes is None:
@@ -90,8 +125,8 @@ class Setting:
 
         tolerance = max(tolerance, *(20 * guide.noise for guide in guides))
         axes = [axis._replace(reach=r) for axis, r in zip(self.axes, first.reach, strict=True)]
-        log_weights, rows = adapted_rule(Integrand(self._ingredients, combine, tolerance), axes)
-        nodes = Nodes(log_weights + rows[0], rows[1:-count].T, rows[-count:].T)
+        log_weights, rows = adapted_rule(Integrand(ingredients, combine, tolerance), axes)
+        nodes = Nodes(log_weights + rows[0], rows[1:-count].T, coords_in(rows))
         is_finite = (abs(rows[1:]) < LARGEST).all(axis=0) & np.isfinite(nodes.log_weights)
         return nodes.take(is_finite)
 
@@ -99,7 +134,7 @@ class Setting:
         """Give the guide's log mass and the means of S − centre, on the whole support."""
 
         def combine(_: Array, rows: Array) -> tuple[list[Array], list[Array]]:
-            centred = [row - at for row, at in zip(rows[1:], guide.centre, strict=False)]
+            centred = [row - at for row, at in zip(rows[1:], guide.centre, strict=True)]
             return [self._exponent(guide, rows)], centred
 
         integrand = Integrand(self._ingredients, combine, tolerance_at(guide.noise))
@@ -116,8 +151,8 @@ class Setting:
         """Keep to the x at which S lies in the plane of these nodes. None if they have no mass."""
         face = _Face(self.base, self.trial.statistic, *basis_of(nodes.values))
         # A face with mass holds the neighbours of most of its nodes.
-        steps = np.where([axis.integer for axis in self.axes], 0, 1e-7 * nodes.coords)
-        coords = nodes.coords + steps * np.random.default_rng(0).standard_normal(steps.shape)
+        coords = nodes.coords * np.random.default_rng(0).normal(1, 1e-7, nodes.coords.shape)
+        coords = np.where([axis.integer for axis in self.axes], nodes.coords.round(), coords)
         if np.isfinite(face(self._embed(coords)[0])).mean() < 0.1:
             return None
         old, log_base = self.trial, face(self.trial.x)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infogeo.core.boxes import sides_of, with_breaks
+from infogeo.core.boxes import with_breaks
 from infogeo.core.point import Point
 from infogeo.errors import ConvergenceError, InfeasibleError
 from infogeo.numerics import Array
@@ -20,7 +20,7 @@ from infogeo.numerics.tables import Table
 from infogeo.numerics.tilts import Clash, Goal, Tilt
 from infogeo.projection.density_nodes import EPSILON, LARGEST, Guide, Nodes, Setting
 
-_MAX_ROUNDS, _MAX_WINDOWS, _MAX_POLISHES = 25, 10, 6
+_MAX_ROUNDS, _MAX_WINDOWS, _MAX_POLISHES = 25, 14, 6
 # By the number of axes: how many past guides the nodes still resolve, the tolerance that they do
 # it to, and by how much the bound in a certificate may exceed the least, as a share of the gap.
 _MEMORY, _ROUGH, _SLACK = (8, 3, 2), (1e-7, 1e-4, 1e-2), (1e-7, 1e-3, 1e-1)
@@ -52,52 +52,34 @@ class _Fit(NamedTuple):
 
 def solve(setting: Setting, goal: Goal) -> Solved | Clash:
     """Meet a goal that has one entry for each feature."""
-    reach, growth, zeros = _first_reach(setting, goal), 8.0, np.zeros(len(goal.lower))
+    reach, growth, zeros = setting.first_reach(goal), 2.5, np.zeros(len(goal.lower))
     guides = [Guide(zeros, zeros, reach)]
     for windows_left in reversed(range(_MAX_WINDOWS)):
         found = _in_window(setting, goal, guides)
         if isinstance(found, Setting):
             return solve(found, goal)
         if isinstance(found, Clash):
-            if not len(outside := _counterexamples(setting, found, guides[0])):
-                return found
-            leans, depth, largest = (setting.beyond(outside) > reach).any(axis=0), 0.0, 0.0
-        else:
-            leans = found.shares @ (setting.beyond(found.nodes.coords) > 0.7 * reach) > 1e-9
-            ends = abs(found.nodes.values).max(axis=0)
-            depth, largest = ends @ abs(found.tilt.theta), ends.max()
-        is_last = not windows_left or depth * EPSILON > _MAX_NOISE or largest > LARGEST**0.6
-        if isinstance(found, _Fit) and (is_last or not leans.any()):
-            if solved := _polish(setting, goal, found):
+            return found
+        leans, depth = found, 0.0
+        if isinstance(found, _Fit):
+            is_outer = setting.beyond(found.nodes.coords) > 0.7 * reach
+            ends = abs(found.nodes.values[is_outer.any(axis=-1)]).max(axis=0, initial=0)
+            leans, depth = found.shares @ is_outer > 1e-9, ends @ abs(found.tilt.theta)
+            is_last = not (windows_left and depth * EPSILON < _MAX_NOISE and is_outer.any())
+            is_last |= (ends > LARGEST**0.6).any()
+            if (is_last or not leans.any()) and (solved := _polish(setting, goal, found)):
                 return solved
             if is_last:
                 raise _no_maximum(found)
         grows = leans if leans.any() else setting.is_unbounded
+        # Power laws allow long strides. Where the terms of θ·S are large, they grow fast.
+        growth = min(growth**2, 1e8) if depth < 300 else 4.0
         reach = np.where(grows, reach * growth, reach)
-        growth = min(growth**2, 1e8) if depth < 1e3 else 8.0
         guides[:] = [Guide(zeros, zeros, reach), *guides[:1]]
     raise ConvergenceError("MaxEnt found neither a density nor a proof that there is none")
 
 
-def _first_reach(setting: Setting, goal: Goal) -> Array:
-    """Guess a window that holds the bulk of the reference, and values around each target."""
-    trial = setting.trial
-    if sides_of(trial.support) is None:
-        return np.where(setting.is_unbounded, 12.0, np.inf)
-    beyond = setting.beyond(trial.x.reshape(len(trial.x), len(setting.axes)))
-    sides = np.c_[trial.values <= goal.upper, trial.values >= goal.lower]
-    reach = []
-    for axis, far in zip(setting.axes, beyond.T, strict=True):
-        nearest = np.where(sides, far[:, None], np.inf).min(axis=0, initial=np.inf)
-        scale = nearest[nearest < np.inf].max(initial=0)
-        if len(far) and (bulk := far[np.argmax(trial.log_base + np.log(far))]) < far.max() / 100:
-            scale = max(scale, bulk)
-        scale = scale if scale > 1e-11 else 1
-        reach.append(np.ceil(12 * max(scale, 2)) if axis.integer else 12 * scale)
-    return np.where(setting.is_unbounded, reach, np.inf)
-
-
-def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> _Fit | Clash | Setting:
+def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> _Fit | Clash | Setting | Array:
     """Solve in the window of the first guide, or find the face that the solution lies on."""
     reach, rank = guides[0].reach, len(setting.axes) - 1
     last: _Fit | Clash | None = None
@@ -109,7 +91,10 @@ def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> _Fit | Clas
             margin = slack * (last.needed - last.possible)
             possible = float((nodes.values @ last.certificate).max() + margin)
             if possible < last.needed:
-                if slack < 2 * _SLACK[rank] or guides[0].noise > 1e-6:
+                is_sharp = slack < 2 * _SLACK[rank] or guides[0].noise > 1e-6
+                if (is_sharp or slack == 0.1) and (rises := _rises(setting, guides[0])).any():
+                    return rises
+                if is_sharp:
                     return last._replace(possible=possible)
                 slack /= 100
         found = _fit(nodes, goal, reach, last.guide.theta if isinstance(last, _Fit) else None)
@@ -126,11 +111,11 @@ def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> _Fit | Clas
                 if (smaller := setting.on_face(nodes.take(face))) is None:
                     raise _on_boundary(found.tilt.is_active)
                 return smaller
+            if EPSILON * abs(guide.theta) @ abs(guide.centre) > 1e-3:
+                raise _on_boundary(found.tilt.is_active)
             if _moved(found, guides[0].theta) < 0.3:
                 guides[0] = guide
                 return found
-            if guide.noise > 1e-2:
-                raise _on_boundary(found.tilt.is_active)
         guides.insert(0, guide)
         last = found
     raise ConvergenceError("MaxEnt did not settle: the density is too narrow or too uneven")
@@ -144,14 +129,24 @@ def _fit(
         noise = None if goal.noise is None else goal.noise * np.outer(held, held)
         ends = np.where(held, goal.lower, -np.inf), np.where(held, goal.upper, np.inf)
         goal = Goal(*ends, noise, goal.precision)
-    tilt = reweight(Table(nodes.values), goal, nodes.log_weights)
+    # To tilt the reference first changes no solution, and starts the solver near it.
+    is_target, logs = goal.lower == goal.upper, nodes.log_weights
+    head = np.zeros(len(is_target)) if start is None else start * is_target
+    tilted = logs + (nodes.values - np.where(is_target, goal.lower, 0)) @ head
+    if softmax(tilted)[1] < softmax(logs)[1]:
+        pull = 0 if goal.noise is None else goal.noise @ head
+        logs, goal = tilted, goal._replace(lower=goal.lower - pull, upper=goal.upper - pull)
+    else:
+        head[:] = 0
+    tilt = reweight(Table(nodes.values), goal, logs)
     if isinstance(tilt, Clash):
         return tilt
+    tilt = tilt._replace(theta=tilt.theta + head)
     deviations = abs(nodes.values - tilt.means)
     sizes = tilt.probs @ deviations + EPSILON * abs(tilt.means)
-    noise = EPSILON * abs(tilt.theta) @ (abs(tilt.means) + sizes) / 2
     sizes = np.where(sizes > 0, sizes, 1)
     shares = tilt.probs * (1 + deviations @ (1 / sizes)) / (1 + len(sizes))
+    noise = EPSILON / 2 * shares @ abs(nodes.values) @ abs(tilt.theta) / shares.sum()
     return _Fit(nodes, tilt, Guide(tilt.theta, tilt.means, reach, noise), sizes, shares)
 
 
@@ -168,17 +163,16 @@ def _face(fit: _Fit) -> Array | None:
     return is_kept if (logits[~is_kept] > logits[is_kept].max() - 600).any() else None
 
 
-def _counterexamples(setting: Setting, clash: Clash, guide: Guide) -> Array:
-    """Give the coordinates outside the window at which a certificate fails."""
-    if not setting.is_unbounded.any():
-        return np.empty((0, len(setting.axes)))
-    found = []
-    for factor in (1e3, 1e12):
-        wide = guide._replace(theta=0 * guide.theta, reach=factor * guide.reach, noise=0)
-        _, values, coords = setting.nodes([wide], 1e-2)
-        rounding = 1e-14 * abs(values) @ abs(clash.certificate)
-        found.append(coords[values @ clash.certificate > clash.possible + rounding])
-    return np.concatenate(found)
+def _rises(setting: Setting, guide: Guide) -> Array:
+    """Tell along which axes θ·S rises, outside the window, above its value at the centre."""
+    rises = np.full(len(setting.axes), False)
+    for factor in (1e3, 1e12, 1e50) if setting.is_unbounded.any() else ():
+        wide = Guide(0 * guide.theta, guide.centre, factor * guide.reach)
+        _, values, coords = setting.nodes([wide], np.inf)
+        rounding = 1e-14 * (abs(values) + abs(guide.centre)) @ abs(guide.theta)
+        is_higher = (values - guide.centre) @ guide.theta > rounding
+        rises |= (setting.beyond(coords[is_higher]) > guide.reach).any(axis=0)
+    return rises
 
 
 def _polish(setting: Setting, goal: Goal, fit: _Fit) -> Solved | None:
@@ -186,12 +180,6 @@ def _polish(setting: Setting, goal: Goal, fit: _Fit) -> Solved | None:
     basis, plane = basis_of(setting.trial.table)
     held, polishes = np.full(len(goal.lower), True), 0
     while True:
-        if fit.guide.noise > _MAX_NOISE:
-            raise ConvergenceError(
-                "the terms of θ·S cancel beyond the digits of float64: the density is too narrow "
-                "for its distance from zero, or the features are too nearly dependent; centre x, "
-                "or use orthogonal polynomials"
-            )
         theta = np.zeros(len(held))
         theta[basis] = plane.matrix @ fit.tilt.theta
         guide = fit.guide._replace(theta=theta, reach=setting.whole)
@@ -200,11 +188,17 @@ def _polish(setting: Setting, goal: Goal, fit: _Fit) -> Solved | None:
         nodes = fit.nodes
         if log_mass == np.inf:
             # On the edge of the domain of θ, rounding decides whether the tails converge. The
-            # term that grows fastest must vanish there.
-            far = abs(setting.trial.table[:, basis] * theta[basis]).max(axis=0, initial=0)
-            if not far.any():
+            # terms that matter least must then be those that should vanish.
+            terms = abs(theta * fit.sizes)[basis]
+            if not terms.any():
                 return None
-            held &= plane.matrix[far.argmax()] == 0
+            held &= ~plane.matrix[terms <= max(_MISS, terms[terms > 0].min())].any(axis=0)
+        elif guide.noise > _MAX_NOISE:
+            raise ConvergenceError(
+                "the terms of θ·S cancel beyond the digits of float64: the density is too narrow "
+                "for its distance from zero, or the features are too nearly dependent; centre x, "
+                "or use orthogonal polynomials"
+            )
         else:
             is_met = _misses(goal, fit.tilt.theta, guide.centre, offsets) <= _MISS * fit.sizes
             if is_met.all() and np.isfinite(log_mass):
