@@ -32,7 +32,14 @@ NOISE_FLOOR = 1e-18
 class Integral:
     """Integrals over one sample space, for each entry of a batch."""
 
-    def __init__(self, space: Domain, shape: Shape, ingredients: Ingredients, combine: Combine, tolerance: float = quadrature.TOLERANCE):
+    def __init__(
+        self,
+        space: Domain,
+        shape: Shape,
+        ingredients: Ingredients,
+        combine: Combine,
+        tolerance: float = quadrature.TOLERANCE,
+    ):
         region = region_of(space)
 
         def index(owners: Array) -> tuple[Array, ...]:

@@ -21,16 +21,17 @@ class Base(NamedTuple):
     support: Domain
     log_density: Callable[[Array], Array]
     key: Hashable  # equal for equal bases
+    name: str = "base"  # of the argument, for messages
 
 
-def as_base(base: Any, support: Any) -> Base:
+def as_base(base: Any, support: Any, name: str = "base") -> Base:
     if isinstance(base, Point) or scipy_classes(base):
-        return _of_point(as_single_point(base, "base"), support)
+        return _of_point(as_single_point(base, name), support, name)
     if base is None or callable(base):
         if support is None:
-            raise ValueError("support must be given unless base is a distribution or a sample")
+            raise ValueError(f"support must be given unless {name} is a distribution or a sample")
         domain = as_support(support)
-        return Base(domain, partial(_user_log_density, base, domain), base)
+        return Base(domain, partial(_user_log_density, base, domain, name), base, name)
     if support is None:
         values = as_values(base, "base")
         return _of_weights(values, np.full(len(values), 1 / len(values)), column_names(base))
@@ -54,12 +55,12 @@ def marked_support(p: Point) -> Domain:
     return with_breaks(support, np.where(abs(middle) > 2 * np.ptp(x, axis=0), middle, 0))
 
 
-def _of_point(p: Point, support: Any) -> Base:
+def _of_point(p: Point, support: Any, name: str) -> Base:
     own = marked_support(p)
     domain = own if support is None else intersection(own, as_support(support))
     if domain is None:
-        raise ValueError(f"base has no mass on the support {support}")
-    return Base(domain, partial(p.model._log_density, p._state), p)
+        raise ValueError(f"{name} has no mass on the support {support}")
+    return Base(domain, partial(p.model._log_density, p._state), p, name)
 
 
 def _of_weights(values: Array, weights: Array, names: Labels | None) -> Base:
@@ -84,15 +85,17 @@ def called(function: Callable[[Array], Any], argument: Array, name: str) -> Any:
         ) from error
 
 
-def _user_log_density(function: Callable[[Array], Any] | None, domain: Domain, x: Array) -> Array:
+def _user_log_density(
+    function: Callable[[Array], Any] | None, domain: Domain, name: str, x: Array
+) -> Array:
     shape = domain.batch_shape(x)
     if function is None:
         return np.zeros(shape)
     rows = x.reshape(-1, *domain.shape)
-    logs = as_floats(called(function, rows, "base"), "the result of base")
+    logs = as_floats(called(function, rows, name), f"the result of {name}")
     if logs.shape not in ((), (len(rows),)):
         raise ValueError(
-            f"base must give one log-density for each of the {len(rows)} observations in x, "
+            f"{name} must give one log-density for each of the {len(rows)} observations in x, "
             f"but it gave shape {logs.shape}"
         )
     return np.broadcast_to(logs, len(rows)).reshape(shape)

@@ -125,7 +125,9 @@ class ByQuadrature(Cumulants):
                 index[0], statistic
             )
 
-        return Integral(self.support, (len(theta),), lambda _, x: self.ingredients(x), combine, self.tolerance)
+        return Integral(
+            self.support, (len(theta),), lambda _, x: self.ingredients(x), combine, self.tolerance
+        )
 
     def first(self, theta: Array) -> tuple[Array, Array]:
         psi, eta = self._integral(theta, lambda _, s: list(s)).values((1, theta.shape[-1]))

@@ -100,7 +100,9 @@ class ExponentialFamily(NaturalModel):
         vars(self).update(_base=base, _trial=trial)
         self._declare(trial.values.shape[-1], names, start)
         self._fix(_key=(statistic, base.key, base.support, log_partition, self._scalar_names))
-        cumulants: Cumulants = ByQuadrature(trial.support, self._ingredients, self._combine, tolerance)
+        cumulants: Cumulants = ByQuadrature(
+            trial.support, self._ingredients, self._combine, tolerance
+        )
         if trial.is_listed:
             cumulants = BySummation(trial.x, trial.log_base, trial.values)
         if log_partition is None:

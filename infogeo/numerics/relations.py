@@ -47,6 +47,15 @@ def basis_of(table: Array) -> tuple[Array, Affine]:
     return np.array(basis, np.intp), Affine(matrix[basis], shift)
 
 
+def independent(matrix: Array) -> Array:
+    """List as many columns as are linearly independent."""
+    from scipy.linalg import qr
+
+    norms = np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
+    triangle, order = qr(matrix / norms, mode="r", pivoting=True)
+    return np.sort(order[: np.count_nonzero(abs(triangle.diagonal()) > 1e-13)])
+
+
 def _small_sizes(table: Array) -> Array:
     """Give the lower quartile of the sizes in each column, zeros apart."""
     sizes, zeros = np.sort(abs(table), axis=0), (table == 0).sum(axis=0)

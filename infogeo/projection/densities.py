@@ -1,24 +1,27 @@
-"""MaxEnt on supports that are not a finite list."""
+"""MaxEnt on supports that are not a finite list: in a named family, or else by quadrature."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from infogeo.core.boxes import sides_of
-from infogeo.core.expectation import Integral, refuse
+from infogeo.core.expectation import refuse
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.model import Model
 from infogeo.core.point import Point
-from infogeo.core.regions import listed_values
+from infogeo.core.regions import dimension, listed_values, region_of
+from infogeo.errors import ConvergenceError, InfeasibleError
 from infogeo.families.bases import Base, as_base
-from infogeo.families.statistics import Statistic, laid_out, tried
+from infogeo.families.homemade import ExponentialFamily
+from infogeo.families.statistics import tried
 from infogeo.numerics import Array
+from infogeo.numerics.quadrature import MAX_AXES
+from infogeo.numerics.relations import independent
 from infogeo.numerics.tilts import Clash, Goal
-from infogeo.projection.density_nodes import Guide, Setting
-from infogeo.projection.density_search import solve
+from infogeo.projection import density_search
+from infogeo.projection.density_named import as_named
+from infogeo.projection.density_nodes import Guide, Setting, Solved
 
 
 class Density(NamedTuple):
@@ -31,29 +34,103 @@ class Density(NamedTuple):
     kl: float
     is_active: Array
     covariance: Array
+    noise: float = 0.0  # the rounding of the log-density
 
+    @np.errstate(all="ignore")
     def mean(self, function: Callable[[Array], Any]) -> Array:
         """Give the means (m,) of a function that is laid out as the features are."""
-        raise NotImplementedError
+        p, model = self.point, self.point.model
+        if isinstance(model, ExponentialFamily):  # whose support is marked already
+            base = Base(model.support, partial(model._logpdf, p._state), p)
+        else:
+            base = as_base(p, None)
+        if dimension(model.support) > MAX_AXES and isinstance(model, ExponentialModel):
+            if named := as_named(model, function, base):
+                return named.means(p._state)
+        region_of(model.support)  # which refuses too many dimensions
+        setting = Setting(base, tried(function, base, "function"))
+        zeros = np.zeros(setting.trial.values.shape[1])
+        means = setting.moments(Guide(zeros, zeros, setting.whole, self.noise))[1]
+        if np.isnan(means).any():
+            refuse(np.isnan(means), "mean")
+        if np.isinf(means).any():
+            raise ValueError(f"entry {np.isinf(means).argmax()} of function has no finite mean")
+        return means
 
 
 class Space:
     """Features and a reference, on a support."""
 
-    def __init__(self, features, base):
-        self.setting = Setting(base, tried(features, base))
-        self.count = self.setting.trial.values.shape[1]
+    def __init__(self, features: Callable[[Array], Any], base: Base, models: list[Any]) -> None:
+        self._features, self._base = features, base
+        families = dict.fromkeys(m for m in models if isinstance(m, ExponentialModel))
+        self._named = next(filter(None, (as_named(m, features, base) for m in families)), None)
+        self.count: int = len(
+            self._named.features.shift if self._named else self._setting.trial.values.T
+        )
+
+    @cached_property
+    def _setting(self) -> Setting:
+        region_of(self._base.support)  # which refuses too many dimensions
+        return Setting(self._base, tried(self._features, self._base, "features"))
 
     @np.errstate(all="ignore")
     def project(self, goal: Goal, columns: Array) -> Density | Clash:
         """Meet a goal whose entries constrain the features that `columns` lists."""
-        s = solve(self.setting.of_columns(columns), goal)
-        if isinstance(s, Clash):
-            return s
-        return Density(s.point, s.theta, s.means, s.residual, s.log_ratio, s.is_active, s.covariance)
+        named = self._named and self._named.of_columns(columns)
+        if named:
+            try:
+                return _density(named.solve(goal), goal)
+            except (ConvergenceError, InfeasibleError):
+                # Quadrature finds what the family's own solver missed, or tells why there is none.
+                if dimension(self._base.support) > MAX_AXES:
+                    raise
+        found = density_search.solve(self._setting.of_columns(columns), goal)
+        if isinstance(found, Clash):
+            return found
+        if named and named.model._is_valid(state := named.state_at(found.theta)):
+            found = found._replace(point=Point(named.model, state, ()))
+        if (log_mass := self._log_mass()) < np.inf:
+            found = found._replace(kl=max(0.0, found.kl + log_mass))
+        return _density(found, goal)
+
+    def _log_mass(self) -> float:
+        source, setting = self._base.key, self._setting.of_columns(np.arange(0))
+        if isinstance(source, Point) and source.model.support == self._base.support:
+            return 0.0
+        if source is None and setting.is_unbounded.any():
+            return np.inf
+        log_mass = setting.moments(Guide(np.zeros(0), np.zeros(0), setting.whole))[0]
+        if np.isnan(log_mass):
+            refuse(np.array(True), "the mass of reference")
+        return log_mass
+
+
+def _density(found: Solved, goal: Goal) -> Density:
+    """Of all the θ that give this density, take the shortest in standardised features."""
+    theta, is_exact = found.theta.copy(), goal.lower == goal.upper
+    if goal.noise is not None:
+        is_exact &= goal.noise.diagonal() == 0
+    relations = found.relations[:, is_exact]
+    if len(rows := independent(relations.T)) < is_exact.sum():
+        sd = np.sqrt(found.covariance.diagonal()[is_exact])
+        sd[~((sd > 0) & (sd < np.inf))] = 1
+        axes = np.linalg.qr((relations[rows] / sd).T).Q
+        theta[is_exact] = axes @ ((theta[is_exact] * sd) @ axes) / sd
+    return Density(found.point, theta, *found[2:-1])
 
 
 @np.errstate(all="ignore")
 def density_space(features: Any, reference: Any, support: Any) -> Space | None:
-    """Give None if the support is a finite list."""
-    return Space(features, as_base(reference, support))
+    """Read a function or a model, a reference and a support. Give None for a finite list."""
+    models = [features, support]
+    if isinstance(support, Model):
+        support = support.support
+    if isinstance(features, ExponentialModel):
+        support = features.support if support is None else support
+        reference = features._log_base if reference is None else reference
+        features = features._statistic
+    base = as_base(reference, support, "reference")
+    if listed_values(base.support) is not None:
+        return None
+    return Space(features, base, [*models, getattr(base.key, "model", None)])

@@ -1,8 +1,7 @@
 """Features and a reference on a support, as weighted nodes and as an exponential family."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from infogeo.families.bases import Base
 from infogeo.families.homemade import ExponentialFamily
 from infogeo.families.statistics import Statistic, Trial
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import softmax
 from infogeo.numerics.quadrature import TOLERANCE, Integrand, integrate
 from infogeo.numerics.relations import Affine, basis_of
 from infogeo.numerics.rules import adapted_rule
@@ -31,6 +29,20 @@ class Guide(NamedTuple):
     centre: Array
     reach: Array
     noise: float = 0.0  # the rounding of its logarithm
+
+
+class Solved(NamedTuple):
+    """The fields of a `Density`, with any θ that gives it, and then what shows the other θ."""
+
+    point: Point
+    theta: Array
+    means: Array
+    residual: Array
+    kl: float
+    is_active: Array
+    covariance: Array
+    noise: float
+    relations: Array  # a column for each feature, in terms of independent ones
 
 
 class Nodes(NamedTuple):
@@ -130,12 +142,14 @@ class Setting:
         is_finite = (abs(rows[1:]) < LARGEST).all(axis=0) & np.isfinite(nodes.log_weights)
         return nodes.take(is_finite)
 
-    def moments(self, guide: Guide) -> tuple[float, Array]:
-        """Give the guide's log mass and the means of S − centre, on the whole support."""
+    def moments(
+        self, guide: Guide, factors: Callable[[list[Array]], list[Array]] = list
+    ) -> tuple[float, Array]:
+        """Give the guide's log mass and the means of factors of S − centre, on the whole support."""
 
         def combine(_: Array, rows: Array) -> tuple[list[Array], list[Array]]:
             centred = [row - at for row, at in zip(rows[1:], guide.centre, strict=True)]
-            return [self._exponent(guide, rows)], centred
+            return [self._exponent(guide, rows)], factors(centred)
 
         integrand = Integrand(self._ingredients, combine, tolerance_at(guide.noise))
         logs, means = integrate(integrand, self.axes, 1)
@@ -160,6 +174,14 @@ class Setting:
         trial = old._replace(x=old.x[kept], log_base=log_base[kept], values=old.values[kept])
         key = self.base.key, *(part.tobytes() for part in (face.basis, *face.plane))
         return Setting(Base(old.support, face, key), trial._replace(table=nodes.values))
+
+
+def misses(goal: Goal, theta: Array, centre: Array, offsets: Array) -> Array:
+    """Give how far the means, centre + offsets, are from the conditions for an optimum."""
+    pulled = offsets if goal.noise is None else offsets + goal.noise @ theta
+    low, high = goal.lower - centre, goal.upper - centre
+    wanted = np.where(theta > 0, low, np.where(theta < 0, high, pulled.clip(low, high)))
+    return abs(pulled - wanted) - 2 * EPSILON * abs(centre)
 
 
 def tolerance_at(noise: float) -> float:

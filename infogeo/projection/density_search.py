@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from infogeo.core.boxes import with_breaks
-from infogeo.core.point import Point
 from infogeo.errors import ConvergenceError, InfeasibleError
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import softmax
@@ -18,7 +17,7 @@ from infogeo.numerics.relations import basis_of
 from infogeo.numerics.reweighting import reweight
 from infogeo.numerics.tables import Table
 from infogeo.numerics.tilts import Clash, Goal, Tilt
-from infogeo.projection.density_nodes import EPSILON, LARGEST, Guide, Nodes, Setting
+from infogeo.projection.density_nodes import EPSILON, LARGEST, Guide, Nodes, Setting, Solved, misses
 
 _MAX_ROUNDS, _MAX_WINDOWS, _MAX_POLISHES = 25, 14, 6
 # By the number of axes: how many past guides the nodes still resolve, the tolerance that they do
@@ -28,16 +27,6 @@ _MEMORY, _ROUGH, _SLACK = (8, 3, 2), (1e-7, 1e-4, 1e-2), (1e-7, 1e-3, 1e-1)
 _MISS = 5e-9
 # The most rounding that a log-density may have where it counts.
 _MAX_NOISE = 2e-7
-
-
-class Solved(NamedTuple):
-    point: Point
-    theta: Array
-    means: Array
-    residual: Array
-    is_active: Array
-    covariance: Array | None  # unless the tails are too heavy for the nodes to tell
-    log_ratio: float  # E log(p/g)
 
 
 class _Fit(NamedTuple):
@@ -95,6 +84,8 @@ def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> _Fit | Clas
                 if (is_sharp or slack == 0.1) and (rises := _rises(setting, guides[0])).any():
                     return rises
                 if is_sharp:
+                    if np.count_nonzero(last.certificate) == 1:  # the end of one feature's range
+                        possible = round(possible - margin, -int(np.log10(margin))) + 0.0
                     return last._replace(possible=possible)
                 slack /= 100
         found = _fit(nodes, goal, reach, last.guide.theta if isinstance(last, _Fit) else None)
@@ -200,9 +191,9 @@ def _polish(setting: Setting, goal: Goal, fit: _Fit) -> Solved | None:
                 "or use orthogonal polynomials"
             )
         else:
-            is_met = _misses(goal, fit.tilt.theta, guide.centre, offsets) <= _MISS * fit.sizes
+            is_met = misses(goal, fit.tilt.theta, guide.centre, offsets) <= _MISS * fit.sizes
             if is_met.all() and np.isfinite(log_mass):
-                return _solved(marked, goal, fit, guide, basis, log_mass, offsets)
+                break
             if (polishes and is_met[held].all()) or np.isinf(offsets).any():
                 return None
             if (polishes := polishes + 1) > _MAX_POLISHES:
@@ -217,6 +208,22 @@ def _polish(setting: Setting, goal: Goal, fit: _Fit) -> Solved | None:
             return None
         fit = found
 
+    centre = guide.centre
+    point = marked.of_columns(basis).point(
+        guide._replace(theta=theta[basis]), log_mass + theta @ centre, (centre + offsets)[basis]
+    )
+    return Solved(
+        point,
+        fit.tilt.theta,
+        centre + offsets,
+        offsets - offsets.clip(goal.lower - centre, goal.upper - centre),
+        float(theta @ offsets - log_mass),
+        (goal.lower == goal.upper) | fit.tilt.is_active,
+        _covariance(marked, fit, guide),
+        guide.noise,
+        plane.matrix,
+    )
+
 
 def _marked(setting: Setting, fit: _Fit) -> Setting:
     """Put a break at a narrow peak, so that no later quadrature can miss it."""
@@ -227,31 +234,14 @@ def _marked(setting: Setting, fit: _Fit) -> Setting:
     return Setting(setting.base, setting.trial._replace(support=support))
 
 
-def _misses(goal: Goal, theta: Array, centre: Array, offsets: Array) -> Array:
-    """Give how far the means, centre + offsets, are from the conditions for an optimum."""
-    pulled = offsets if goal.noise is None else offsets + goal.noise @ theta
-    low, high = goal.lower - centre, goal.upper - centre
-    wanted = np.where(theta > 0, low, np.where(theta < 0, high, pulled.clip(low, high)))
-    return abs(pulled - wanted) - 2 * EPSILON * abs(centre)
-
-
-def _solved(
-    setting: Setting, goal: Goal, fit: _Fit, guide: Guide, basis: Array, log_mass: float, offsets: Array
-) -> Solved:
-    theta, centre, *_ = guide
-    means = centre + offsets
-    point = setting.of_columns(basis).point(
-        guide._replace(theta=theta[basis]), log_mass + theta @ centre, means[basis]
-    )
-    residual = offsets - offsets.clip(goal.lower - centre, goal.upper - centre)
-    is_active = (goal.lower == goal.upper) | fit.tilt.is_active
-    rows = (fit.nodes.values - centre) * np.sqrt(fit.tilt.probs)[:, None]
-    covariance = rows.T @ rows
-    distances = setting.beyond(fit.nodes.coords)
-    tails = (rows[(distances > 0.7 * distances.max(axis=0)).any(axis=-1)] ** 2).sum(axis=0)
-    is_whole = (tails <= 1e-10 * covariance.diagonal()).all()
-    log_ratio = theta @ offsets - log_mass
-    return Solved(point, fit.tilt.theta, means, residual, is_active, covariance if is_whole else None, log_ratio)
+def _covariance(setting: Setting, fit: _Fit, guide: Guide) -> Array:
+    rows = (fit.nodes.values - guide.centre) * np.sqrt(fit.tilt.probs)[:, None]
+    covariance, distances = rows.T @ rows, setting.beyond(fit.nodes.coords)
+    tails = rows[(distances > 0.7 * distances.max(axis=0)).any(axis=-1)]
+    if ((tails**2).sum(axis=0) <= 1e-10 * covariance.diagonal()).all():
+        return covariance
+    products = setting.moments(guide, lambda rows: [a * b for a in rows for b in rows])[1]
+    return products.reshape(covariance.shape)
 
 
 def _no_maximum(fit: _Fit) -> InfeasibleError:
