@@ -64,6 +64,13 @@ def joined(*vectors: Array) -> Array:
     return np.concatenate([np.broadcast_to(v, shape + v.shape[-1:]) for v in vectors], axis=-1)
 
 
+def spread_out(values: Array | float, mask: Array) -> Array:
+    """Put values where a mask is true, and zeros elsewhere."""
+    whole = np.zeros(len(mask))
+    whole[mask] = values
+    return whole
+
+
 def block_diagonal(blocks: Sequence[Array]) -> Array:
     ends = np.cumsum([0, *(block.shape[-1] for block in blocks)])
     out = np.zeros((*np.broadcast_shapes(*(b.shape[:-2] for b in blocks)), ends[-1], ends[-1]))

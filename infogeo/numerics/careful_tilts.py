@@ -22,7 +22,7 @@ _MAX_ENTRIES = 250_000_000  # of a sparse table, which this makes dense
 _CONVERGED = 1e-11
 _NEARLY_CONVERGED = 1e-7
 # The most by which a mean may miss, in mean deviations from the target under the solution.
-TOLERANCE = 1e-10
+_TOLERANCE = 1e-10
 
 # Solves on a mask of the rows, which lie highest along a direction.
 OnFace = Callable[[Array, Array], Solution | Refutation]
@@ -44,9 +44,9 @@ def descend(problem: Problem, on_face: OnFace) -> Solution | Refutation:
         problem = problem._replace(table=Table(problem.table.dense()))
     spread = sizes(problem.table, problem.targets)
     strict = Rounding(ROUNDING * abs(problem.targets), ROUNDING)
-    lenient = Rounding(problem.slack, TOLERANCE)
+    lenient = Rounding(problem.slack, _TOLERANCE)
     # A target near zero may be out of reach by a floor.
-    loosest = Rounding(problem.slack + 1e-14 * spread, TOLERANCE)
+    loosest = Rounding(problem.slack + 1e-14 * spread, _TOLERANCE)
     # Leniency would blur a solution that is far narrower than the rows are, so it comes later, and
     # the floor comes only once rounding is known to be the obstacle.
     for rounding in (strict, lenient, loosest):
@@ -70,7 +70,7 @@ class _Descent:
         self.problem, self.spread, self.loosest = problem, spread, loosest
         self.frame = Frame(problem.table, problem.targets, spread, rounding)
         self.theta, self.logits = np.zeros(len(spread)), problem.log_reference()
-        self.weights = weigh(self.logits, problem.caps)
+        self.weights, self.heights = weigh(self.logits, problem.caps), np.zeros(len(self.logits))
         # The share of a capped row's weight that counts towards the Hessian. In truth it is none,
         # but far from the solution too few rows may be free.
         self.damping = 1.0
@@ -100,7 +100,8 @@ class _Descent:
             if problem.noise is None and (refutation := self._refutation(direction, change)):
                 return refutation
 
-            length = self._move(direction, change, decrement, root)
+            length = self._move(direction, change - self.weights.probs @ change, decrement, root)
+            self.heights += length * change
             change -= free @ change / free.sum()
             drift += length * abs(change).max()
             self.damping = min(1, max(1e-14, self.damping * (0.1 if length == 1 else 2)))
@@ -140,8 +141,7 @@ class _Descent:
         return np.where(explained, 0, gradient), explained
 
     def _refutation(self, direction: Array, change: Array) -> Refutation | None:
-        heights = self.logits - self.problem.log_reference()
-        for proof, along in ((direction, change), (self.theta, heights)):
+        for proof, along in ((direction, change), (self.theta, self.heights)):
             shortfall = -2 * reach(along, self.problem.caps)
             if shortfall > np.linalg.norm(self.loosest.at(self.frame.size) * proof):
                 return Refutation(proof)
@@ -150,32 +150,27 @@ class _Descent:
         return None
 
     def _move(self, direction: Array, change: Array, decrement: float, root: Array) -> float:
-        """Take as much of a step as gains enough, and give that share of it."""
+        """Take as much of a step as gains enough, and give that share of it.
+
+        `change` is the step in the logits, less its mean, so that large terms have cancelled.
+        """
         here, caps = self.weights, self.problem.caps
-        pull, shift = root @ self.theta, root @ direction
-        if len(root):  # the two terms are large, and their sum is not
-            change = change + pull @ shift
-        length, rises = (
-            1.0,
-            change - here.probs @ change if caps is not None or len(root) else change,
-        )
-        if (highest := rises.max()) > 8:  # let no row climb far above the present total
-            length = min(1, 1 / (rises / (8 + np.maximum(here.level - self.logits, 0))).max())
+        logits, bend = self.logits - here.level, np.square(root @ direction).sum()
+        length, rises = 1.0, change if caps is None else change * ~here.is_capped
+        if rises.max() > 8:  # let no free row climb far above the present total
+            length = min(1, 1 / (rises / (8 - np.minimum(logits, 0))).max())
         for _ in range(100):
-            logits = self.logits + length * change
-            there, bend = weigh(logits, caps), length * (shift @ shift)
+            trial = logits + length * change
+            there = weigh(trial, caps)
+            excess = there.value - (here.value - here.level) + length**2 * bend / 2
             # While no logit rises by ½, the quadratic model holds even if rounding hides the gain.
             # Caps break that model, but the slope still tells.
-            is_safe = length * (highest + decrement) < 0.5 and (
+            is_safe = length * change.max() < 0.5 and (
                 caps is None
-                or (there.probs - here.probs) @ change + bend <= 1.5 * decrement + 1e-28
+                or (there.probs - here.probs) @ change + length * bend <= 1.5 * decrement + 1e-28
             )
-            if is_safe or there.value + length * bend / 2 <= here.value - length * decrement / 4:
-                self.theta, self.logits, self.weights = (
-                    self.theta + length * direction,
-                    logits,
-                    there,
-                )
+            if is_safe or excess <= 0.75 * length * decrement:
+                self.theta, self.logits, self.weights = self.theta + length * direction, trial, there
                 return length
             length /= 2
         raise FloatingPointError
@@ -185,7 +180,7 @@ class _Descent:
         problem, frame, probs = self.problem, self.frame, self.weights.probs
         table, targets, theta = problem.table, problem.targets, self.theta
         miss = table.units * table.average(probs, targets)
-        allowed = TOLERANCE * sizes(table, targets, probs) + 4 * frame.rounding.at(frame.size)
+        allowed = _TOLERANCE * sizes(table, targets, probs) + 4 * frame.rounding.at(frame.size)
         if (abs(miss + self.root.T @ (self.root @ theta)) > allowed).any():
             return None
         if noise_shares.max() > 1e-4 and (hard := problem.is_hard).any():
@@ -205,7 +200,7 @@ class _Descent:
         table, targets, caps = self.problem.table, self.problem.targets, self.problem.caps
         probs, _, _, is_capped = self.weights
         steady = np.where(is_steady if is_capped is None else is_steady & ~is_capped, probs, 0)
-        lenient = Rounding(self.problem.slack, TOLERANCE)
+        lenient = Rounding(self.problem.slack, _TOLERANCE)
         for threshold in (1e-3, 1e-7, 1e-12) if steady.any() else ():
             heavy = table.part(steady > threshold * steady.max())
             # Flat means flat on the scale of these rows, however far off the others lie.

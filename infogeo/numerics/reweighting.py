@@ -1,16 +1,15 @@
 """MaxEnt on a finite set: the one entry to its solvers."""
 
 import functools
-from collections.abc import Callable
+import itertools
 
 import numpy as np
 
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, clashes, simplex, tilting
-from infogeo.numerics.arrays import softmax
+from infogeo.numerics.arrays import softmax, spread_out
 from infogeo.numerics.bounds import Outcome, meet_bounds
 from infogeo.numerics.caps import reach
-from infogeo.numerics.careful_tilts import TOLERANCE
 from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.tables import Table
 from infogeo.numerics.tilts import Clash, Goal, Tilt
@@ -69,32 +68,28 @@ def _meet(
     if (is_target := goal.lower == goal.upper).all():
         found = tilting.solve(problem, start)
         return found if isinstance(found, Refutation) else (found, goal.lower, is_target)
-    table = problem.table
+    table, rounds = problem.table, itertools.count()
     last: list[tuple[Solution, Array, Array]] = []
 
     def solve(is_active: Array, targets: Array) -> Outcome:
-        guess, part = last[0][0].theta if last else start, problem._replace(targets=targets)
-        found = tilting.solve(
-            part.part(None, is_active), None if guess is None else guess[is_active]
-        )
-        widen: Callable[[Array | float], Array] = functools.partial(
-            tilting.spread_out, mask=is_active
-        )
+        guess = last[0][0].theta if last else start
+        part = problem._replace(targets=targets).part(None, is_active)
+        found = tilting.solve(part, None if guess is None else guess[is_active])
         if isinstance(found, Refutation):
-            return Outcome(widen(found.direction), None)
-        # Measure an idle mean from its nearer bound, so that a small breach keeps its digits.
+            return Outcome(spread_out(found.direction, is_active), None)
+        # Measure a mean from a bound that is near, so that a small breach keeps its digits.
         rough = table.ranges[0] + table.units * table.average(found.probs, table.ranges[0])
-        is_low = rough - goal.lower < goal.upper - rough
-        bound = np.where(is_low, goal.lower, goal.upper)
-        origin = np.where(
-            is_active, targets, np.where(abs(bound - rough) < table.units, bound, rough)
-        )
+        bound = np.where(rough - goal.lower < goal.upper - rough, goal.lower, goal.upper)
+        origin = np.where(abs(bound - rough) < table.units, bound, rough)
+        origin[is_active] = part.targets
         miss = table.units * table.average(found.probs, origin)
-        allowed = TOLERANCE * sizes(table, origin, found.probs) + 4 * ROUNDING * abs(origin)
-        below, above = goal.lower - origin - miss, origin - goal.upper + miss
-        theta = widen(found.theta)
+        # A slight breach may hide a face, but chasing one that is only rounding goes in circles.
+        leeway = 10.0 ** min(-9, next(rounds) / 4 - 14)
+        allowed = leeway * sizes(table, origin, found.probs) + 4 * ROUNDING * abs(origin)
+        is_below, is_above = goal.lower - origin - miss > allowed, origin - goal.upper + miss > allowed
+        theta = spread_out(found.theta, is_active)
         last[:] = [(found._replace(theta=theta, miss=miss), origin, is_active)]
-        return Outcome(theta + widen(found.escape), 1.0 * (below > allowed) - (above > allowed))
+        return Outcome(theta + spread_out(found.escape, is_active), 1.0 * is_below - is_above)
 
     outcome = meet_bounds(goal.lower, goal.upper, solve)
     return Refutation(outcome.theta) if outcome.breaches is None else last[0]
@@ -109,17 +104,14 @@ def _clash(problem: Problem, goal: Goal, proof: Array, explain: bool) -> Clash:
             found = _meet(problem.part(None, columns), fewer)
         except ConvergenceError:
             return None
-        is_refuted = isinstance(found, Refutation)
-        return tilting.spread_out(found[0], columns) if is_refuted else None
+        return spread_out(found.direction, columns) if isinstance(found, Refutation) else None
 
     if explain:
         scales = np.where(problem.scales() > 0, problem.scales(), table.units)
         proof = clashes.fewest(proof, scales, table.shape[0], refute)
-        ends = (
-            np.where(problem.is_hard, *pair)
-            for pair in zip(goal[:2], (-np.inf, np.inf), strict=True)
-        )
-        nearest = clashes.nearest_means(table, *ends, scales, problem.caps)
+        freedom = np.where(problem.is_hard, 0, np.inf)
+        lower, upper = goal.lower - freedom, goal.upper + freedom
+        nearest = clashes.nearest_means(table, lower, upper, scales, problem.caps)
     proof = proof / abs(proof).max()
     origin = np.where(proof > 0, goal.lower, np.where(proof < 0, goal.upper, 0))
     needed = float(proof @ origin)

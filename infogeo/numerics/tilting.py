@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from infogeo.numerics import Array, careful_tilts, quick_tilts
+from infogeo.numerics.arrays import spread_out
 from infogeo.numerics.caps import SHORTFALL, weigh
 from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.whitening import sizes
@@ -85,9 +86,3 @@ def _on_face(
     outer = escape(sunk, _UNDERFLOW + np.ptp(logits))
     miss = table.units * table.average(probs, targets)
     return Solution(probs, theta, miss, None if support.all() else support, inner + outer)
-
-
-def spread_out(values: Array | float, mask: Array) -> Array:
-    whole = np.zeros(len(mask))
-    whole[mask] = values
-    return whole
