@@ -60,7 +60,10 @@ from infogeo.geometry.metric import fisher, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
-from infogeo.projection.maxent import MaxEntSolution, maxent
+from infogeo.projection.foliation import from_mixed, mixed_coords
+from infogeo.projection.maxent import maxent, project
+from infogeo.projection.mixture_family import MixtureFamily
+from infogeo.projection.solution import MaxEntSolution
 
 __version__ = "0.1.0"
 
@@ -86,6 +89,7 @@ __all__ = [
     "InverseGaussian",
     "LogNormal",
     "MaxEntSolution",
+    "MixtureFamily",
     "Model",
     "Multinomial",
     "MultivariateNormal",
@@ -110,6 +114,7 @@ __all__ = [
     "exponential_segment",
     "fisher",
     "fit",
+    "from_mixed",
     "from_scipy",
     "geodesic",
     "hellinger",
@@ -121,10 +126,12 @@ __all__ = [
     "limit_threads",
     "log_map",
     "maxent",
+    "mixed_coords",
     "mixture_segment",
     "natural_gradient",
     "norm",
     "pairwise",
+    "project",
     "renyi",
     "riemann",
     "scalar_curvature",

@@ -1,159 +1,102 @@
 """Maximum entropy: the e-projection of a reference distribution onto a mixture family."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
-from infogeo.core.domains import REAL
-from infogeo.core.labels import EVENT, AxisLabels, Labels, as_named, as_weights, labels_of
-from infogeo.core.point import Point
-from infogeo.errors import InfeasibleError
-from infogeo.families.categorical import Categorical
-from infogeo.numerics import Array, simplex, tilting
-
-_MAX_FEATURES = 5000
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class MaxEntSolution:
-    """The result of `maxent`.
-
-    Attributes
-    ----------
-    probs : ndarray, shape (n,)
-        The weight of each row. They sum to one.
-    theta : ndarray, shape (k,)
-        The multipliers: probs ∝ reference·exp(features @ theta) wherever probs is not zero.
-    kl : float
-        KL(probs, reference), in nats.
-    residual : ndarray, shape (k,)
-        The means reached less their targets.
-
-    Examples
-    --------
-    >>> solution = ig.maxent([0, 1], 0.75)
-    >>> solution.point
-    Categorical(probs=[0.25, 0.75])
-    >>> print(f"{solution.ess:.3f}")
-    1.600
-    """
-
-    probs: Array
-    theta: Array
-    kl: float
-    residual: Array
-    _labels: AxisLabels
-
-    @property
-    def ess(self) -> float:
-        """Kish's effective sample size, 1/Σ probs²."""
-        return float(1 / (self.probs @ self.probs))
-
-    @property
-    def point(self) -> Point:
-        """The weights as a distribution over the rows, of which there must be two or more."""
-        point = Categorical(len(self.probs))(self.probs)
-        return Point(point.model, point._state, (), self._labels)
-
-    def __repr__(self) -> str:
-        return (
-            f"MaxEntSolution({len(self.probs)} rows, {len(self.theta)} constraints, "
-            f"kl={self.kl:.6g}, ess={self.ess:.6g}, "
-            f"largest residual={abs(self.residual).max():.1e})"
-        )
+from infogeo.numerics.reweighting import reweight
+from infogeo.numerics.tilts import Clash, Tilt
+from infogeo.projection.densities import Density
+from infogeo.projection.mixture_family import MixtureFamily
+from infogeo.projection.refusals import refusal
+from infogeo.projection.rows import Rows
+from infogeo.projection.solution import MaxEntSolution
+from infogeo.projection.weighting import Weighting
 
 
-def maxent(
-    features: ArrayLike,
-    targets: ArrayLike | Mapping[Any, float],
-    *,
-    reference: ArrayLike | None = None,
-) -> MaxEntSolution:
-    """Find the weights nearest to a reference under which the features have the given means.
+def project(p: Any, onto: MixtureFamily, *, kind: str = "e") -> MaxEntSolution:
+    """Find the member r of a mixture family that minimises KL(r, p). It is r ∝ p·exp(θ·S).
 
-    It minimises KL(p, reference) subject to Σ pᵢ·features[i] = targets. The solution is
-    p ∝ reference·exp(features @ θ). Redundant features do no harm, and a target on the boundary
-    of what is possible gives weights of exactly zero.
+    With noisy targets it minimises α·KL + χ²/2. Redundant features do no harm, and a target on
+    the boundary of what is possible gives weights of exactly zero.
 
     Parameters
     ----------
-    features : array_like, shape (n, k) or (n,)
-        One row for each point of the support.
-    targets : array_like, shape (k,)
-        A Series or a dict is matched by name to the columns of a DataFrame.
-    reference : array_like, shape (n,), optional
-        Non-negative weights of any total. Uniform by default.
+    p : array_like, Point, MaxEntSolution or None
+        The reference: weights of any total, which may be zero, or None for uniform. A Categorical
+        point with a category for each row stands for weights. Where the features are a function,
+        it may also be any point, a SciPy distribution, or a function that gives the log-density.
+    onto : MixtureFamily
+    kind : {"e"}
 
     Raises
     ------
     InfeasibleError
-        If no weights have these means. It names targets that clash, and none that does not matter.
+        If the family has no member that is zero wherever the reference is.
+
+    Examples
+    --------
+    >>> ig.project([4, 2, 1], ig.MixtureFamily([0, 1, 2], 1)).probs
+    array([0.33333333, 0.33333333, 0.33333333])
+    """
+    inputs.check_choice(kind, "kind", ("e", "m"))
+    if not isinstance(onto, MixtureFamily):
+        raise TypeError(f"onto must be an ig.MixtureFamily, not {type(onto).__name__}")
+    if kind == "m":
+        raise ValueError('kind must be "e" for a mixture family; it has no m-projection here')
+    (space, reference), constraints = onto._placed(p), onto._constraints
+    found: Tilt | Density | Clash
+    if isinstance(space, Rows):
+        logs = None if reference is None else space.log_weights(reference, "reference")
+        caps = onto._caps(space, logs)
+        found = reweight(space.table_of(constraints.columns), constraints.goal, logs, caps)
+        if isinstance(found, Tilt):
+            return MaxEntSolution(onto, Weighting(space, constraints.columns, logs, caps, found))
+    elif isinstance(found := space.project(constraints.goal, constraints.columns), Density):
+        return MaxEntSolution(onto, found)
+    raise refusal(found, constraints, onto._max_prob is not None)
+
+
+def maxent(
+    features: Any,
+    targets: Any = None,
+    *,
+    reference: Any = None,
+    sigma: Any = None,
+    cov: ArrayLike | None = None,
+    alpha: float = 1,
+    lower: Any = None,
+    upper: Any = None,
+    max_prob: ArrayLike | None = None,
+    support: Any = None,
+) -> MaxEntSolution:
+    """Find the distribution nearest to a reference under which the features have the given means.
+
+    It minimises KL(p, reference) subject to E_p features = targets, and the solution is
+    p ∝ reference·exp(features @ θ). This is short for
+    ``project(reference, MixtureFamily(features, targets, ...))``, and those two describe the
+    arguments.
+
+    Raises
+    ------
+    InfeasibleError
+        If no distribution meets the constraints. It names those that clash.
 
     Examples
     --------
     >>> ig.maxent([1, 2, 3, 4, 5, 6], 4.5).probs.round(5)
     array([0.05435, 0.07877, 0.11416, 0.16545, 0.23977, 0.34749])
     """
-    x, means, names = _constraints(features, targets)
-    weights = np.ones(len(x))
-    if isinstance(reference, Point):
-        raise TypeError('reference must be weights, not a point; pass its params["probs"]')
-    if reference is not None:
-        weights = as_weights(reference, "reference", features, len(x))
-    rows = np.flatnonzero(weights)
-    x = x if len(rows) == len(x) else x[rows]
-
-    is_single = getattr(targets, "dtype", None) == np.float32
-    # The precision of a target allows for its being a long sum.
-    problem = tilting.pose(x, means, weights[rows], 1e-6 if is_single else 1e-13)
-    tilt = tilting.solve(problem)
-    if tilt is None:
-        _refuse(problem, names)
-
-    probs = np.zeros(len(weights))
-    probs[rows] = tilt.probs
-    weights = weights / weights.max()
-    kl = simplex.kl(probs, 0.0, (), weights / weights.sum(), 0.0, ())
-    labels = dict(zip([EVENT], labels_of(features), strict=False))
-    return MaxEntSolution(probs, tilt.theta, float(kl), tilt.residual, labels)
-
-
-def _constraints(features: Any, targets: Any) -> tuple[Array, Array, Labels]:
-    """Give the features (n, k), the targets (k,), and the name of each."""
-    x = inputs.as_floats(features, "features")
-    if x.ndim not in (1, 2) or not x.size:
-        raise ValueError(
-            f"features must have shape (n, k) or (n,), and not be empty, but has {x.shape}"
-        )
-    names = labels_of(features)[1] if len(labels_of(features)) == 2 else None
-    means = np.atleast_1d(as_named(targets, "targets", names, {}))
-    k = x.size // len(x)
-    if k > _MAX_FEATURES:
-        raise ValueError(f"features may have up to {_MAX_FEATURES} columns, not {k}")
-    if means.shape != (k,):
-        raise ValueError(
-            f"targets must have shape ({k},), one for each column of features {x.shape}, "
-            f"not {means.shape}"
-        )
-    REAL.checked(means, "targets")
-    inputs.require(np.isfinite(x), x, "features", "finite")
-    return x.reshape(len(x), k), means, range(k) if names is None else list(names)
-
-
-def _refuse(problem: tilting.Problem, names: Labels) -> NoReturn:
-    means, columns = problem.targets, tilting.clashing_columns(problem)
-    clashing: list[Hashable] = [names[column] for column in columns]
-    if len(columns) == 1:
-        lowest, highest, target = (a[columns[0]] for a in (problem.lowest, problem.highest, means))
-        end, limit = ("largest", highest) if target > highest else ("smallest", lowest)
-        fault = (
-            f"feature {clashing[0]!r} a mean of {target:.15g}: the {end} possible is {limit:.15g}"
-        )
-    else:
-        listed = ", ".join(f"{names[column]!r}: {means[column]:.15g}" for column in columns)
-        fault = f"these features their means at once: {{{listed}}}; drop or change one of them"
-    raise InfeasibleError(f"no weights give {fault}", clashing)
+    family = MixtureFamily(
+        features,
+        targets,
+        sigma=sigma,
+        cov=cov,
+        alpha=alpha,
+        lower=lower,
+        upper=upper,
+        max_prob=max_prob,
+        support=support,
+    )
+    return project(reference, family)

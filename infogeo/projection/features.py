@@ -1,0 +1,179 @@
+"""Features as users hold them, turned into a matrix with a name for each column."""
+
+import sys
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infogeo.core import inputs
+from infogeo.core.labels import Labels, labels_of
+from infogeo.numerics import Array
+
+MAX_FEATURES = 5000
+# Indicators are kept sparse where less than this share of the matrix is then stored.
+_SPARSE_BELOW = 0.1
+
+
+class Level(NamedTuple):
+    """The name of an indicator. It equals the plain pair."""
+
+    column: Hashable
+    level: Hashable
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+
+def is_keyed(value: Any) -> bool:
+    """Tell a dict or a Series from an array."""
+    return isinstance(value, Mapping) or len(labels_of(value)) == 1
+
+
+def check_count(count: int) -> None:
+    if count > MAX_FEATURES:
+        raise ValueError(f"features may have up to {MAX_FEATURES} columns, not {count}")
+
+
+def as_matrix(features: Any) -> Any:
+    """Give an array (n, k) of float32 or float64, or CSR of float64, copying only to convert."""
+    sparse = sys.modules.get("scipy.sparse")  # which is slow to import, and was if it is needed
+    x = features
+    if is_sparse := sparse and sparse.issparse(x):
+        if x.dtype.kind not in "biuf":
+            raise TypeError(f"features must be real numbers, not {x.dtype.name}")
+    elif not (type(x) is np.ndarray and x.dtype == np.float32):
+        x = inputs.as_floats(x, "features")
+    if x.ndim not in (1, 2) or 0 in x.shape:
+        raise ValueError(
+            f"features must have shape (n, k) or (n,), and not be empty, but has {x.shape}"
+        )
+    x = x if x.ndim == 2 else x.reshape(-1, 1)
+    check_count(x.shape[1])
+    if sparse and is_sparse:
+        x = sparse.csr_array(x, dtype=float)
+        if not x.has_canonical_format:
+            x = x.copy()  # since it may share the user's arrays
+            x.sum_duplicates()
+    return x
+
+
+def read_frame(frame: Any, given: dict[str, Any]) -> tuple[Any, Labels, dict[str, Any]]:
+    """Give the matrix of a DataFrame or Series, its names, and the constraints under those names.
+
+    A column whose constraints name its levels becomes one indicator for each level named.
+    """
+    if len(labels_of(frame)) == 1:
+        frame = frame.to_frame()
+        given = {name: _under(frame.columns[0], value) for name, value in given.items()}
+    columns, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
+    if len(set(columns)) < len(columns):
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"features has several columns named {repeated!r}; rename them")
+    given = {name: _flattened(value, set(columns)) for name, value in given.items()}
+    levels: dict[Hashable, dict[Hashable, None]] = {}
+    for key in (key for value in given.values() if isinstance(value, dict) for key in value):
+        if isinstance(key, Level):
+            levels.setdefault(key.column, {})[key.level] = None
+
+    if not levels and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in dtypes):
+        is_single = all(dtype == np.float32 for dtype in dtypes)
+        return as_matrix(frame.to_numpy(np.float32 if is_single else float)), columns, given
+    names: list[Hashable] = []
+    entries = []
+    for column, values in frame.items():
+        if column in levels:
+            listed, places = _places(values, levels[column])
+            entries.append((np.where(places < 0, 0, places) + len(names), places >= 0))
+            names += [Level(column, level) for level in listed]
+        else:
+            entries.append((np.full(len(values), len(names)), _numbers(values)))
+            names.append(column)
+    check_count(len(names))
+    if "sigma" in given:
+        given["sigma"] = _for_each_level(given["sigma"], names)
+    for name, value in given.items():
+        if levels and name != "sigma" and not isinstance(value, dict):
+            raise TypeError(f"{name} must be a dict, since features has categorical columns")
+    return as_matrix(_assembled(entries, len(names))), names, given
+
+
+def _under(column: Hashable, value: Any) -> Any:
+    """Let the shares of a lone column come without its name."""
+    if not is_keyed(value):
+        return value
+    owners = {key[0] if isinstance(key, tuple) else key for key, _ in value.items()}
+    return value if owners == {column} and len(value) == 1 else {column: value}
+
+
+def _flattened(value: Any, columns: set[Hashable]) -> Any:
+    """Give a dict in which the share of each level has a key of its own."""
+    if not is_keyed(value):
+        return value
+    flat: dict[Hashable, Any] = {}
+    for key, part in value.items():
+        if key in columns and is_keyed(part):
+            pairs = [(Level(key, level), share) for level, share in keyed_items(part)]
+        elif key not in columns and isinstance(key, tuple) and len(key) == 2 and key[0] in columns:
+            pairs = [(Level(*key), part)]
+        else:
+            pairs = [(key, part)]
+        flat.update(pairs)
+    return flat if isinstance(value, Mapping) or any(type(k) is Level for k in flat) else value
+
+
+def keyed_items(value: Any) -> list[tuple[Hashable, Any]]:
+    """List the entries of a dict or a Series, keeping the precision of each."""
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if not value.index.is_unique:
+        repeated = value.index[value.index.duplicated()][0]
+        raise ValueError(f"the label {repeated!r} is repeated among the constraints; keep one")
+    return list(zip(value.index.tolist(), value.to_numpy(), strict=True))
+
+
+def _for_each_level(sigma: Any, names: Labels) -> Any:
+    """Let one number stand for every level of a column."""
+    if not is_keyed(sigma):
+        return sigma
+    sigma = dict(keyed_items(sigma))
+    shared = {n: sigma[n.column] for n in names if isinstance(n, Level) and n.column in sigma}
+    split = {name.column for name in shared}
+    return shared | {key: value for key, value in sigma.items() if key not in split}
+
+
+def _places(values: Any, named: Mapping[Hashable, None]) -> tuple[list[Hashable], Array]:
+    """Give the named levels in the column's own order, and each row's place among them or −1."""
+    codes, found = values.factorize(sort=True)
+    if (codes < 0).any():
+        raise ValueError(
+            f"features[{values.name!r}] is missing in row {np.argmax(codes < 0)}; drop such rows, "
+            "or give them a level of their own"
+        )
+    found = found.tolist()
+    is_named = np.array([level in named for level in found], bool)
+    listed = dict.fromkeys(level for level in found if level in named) | dict(named)
+    return list(listed), np.where(is_named, is_named.cumsum() - 1, -1)[codes]
+
+
+def _numbers(values: Any) -> Array:
+    is_plain_object = values.dtype == object and not any(isinstance(v, str) for v in values)
+    if values.dtype.kind in "biuf" or is_plain_object:
+        return inputs.as_floats(values, f"features[{values.name!r}]")
+    raise TypeError(
+        f"features[{values.name!r}] holds {values.dtype}, not numbers; give it a share for each "
+        f"level, as in targets={{{values.name!r}: {{level: share, ...}}}}, or drop it"
+    )
+
+
+def _assembled(entries: list[tuple[Array, Array]], count: int) -> Any:
+    """Make a matrix in which each column of the frame gives one entry to each row."""
+    places, values = (np.stack(parts, axis=-1) for parts in zip(*entries, strict=True))
+    if len(entries) >= _SPARSE_BELOW * count:
+        x = np.zeros((len(values), count))
+        np.put_along_axis(x, places, values, axis=1)
+        return x
+    from scipy import sparse
+
+    starts = np.arange(0, values.size + 1, len(entries))
+    return sparse.csr_array((values.ravel() * 1.0, places.ravel(), starts), (len(values), count))

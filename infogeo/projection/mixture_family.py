@@ -1,0 +1,242 @@
+"""Mixture families: the distributions under which some features have given means."""
+
+from collections.abc import Hashable
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo.core import inputs
+from infogeo.core.exponential import ExponentialModel
+from infogeo.core.labels import labels_of
+from infogeo.core.model import Model
+from infogeo.core.point import Point
+from infogeo.core.scipy_forms import scipy_classes
+from infogeo.families.bases import as_base
+from infogeo.families.scipy_twins import as_single_point
+from infogeo.numerics import Array
+from infogeo.numerics.arrays import softmax
+from infogeo.numerics.tables import Table
+from infogeo.numerics.tilts import Clash, Goal
+from infogeo.projection.constraints import Constraints, as_positive, names_from, read_constraints
+from infogeo.projection.densities import Space, density_space
+from infogeo.projection.features import as_matrix, check_count, read_frame
+from infogeo.projection.refusals import check_caps
+from infogeo.projection.rows import Rows, listed_rows, plain
+
+_MAX_SHOWN = 6
+# Mass that a distribution may seem to have outside the support, which quadrature cannot resolve.
+_STRAY_MASS = 1e-8
+
+
+class MixtureFamily:
+    """The distributions p under which features S have given means: {p : E_p S = targets}.
+
+    It is flat under mixing. `project` finds its member that is nearest to a reference. The family
+    is immutable, but reads an array of features in place, so leave that array as it is.
+
+    Parameters
+    ----------
+    features : array_like, sparse matrix, DataFrame, Series, callable or ExponentialModel
+        A table (n, k) or (n,), with a row for each outcome. Or a function that takes n
+        observations of `support` and gives (n, k). Or a model, which stands for its statistic.
+    targets : array_like, dict or Series, optional
+        The means. Keys are matched to the names of columns, and a categorical column takes a share
+        for each level: ``{"sex": {"f": 0.5, "m": 0.5}, "age": 40}``. A feature that has a bound
+        may be left out, or be None or NaN.
+    sigma : float, array_like, dict or Series, optional
+        The standard deviation of each target. Zero, or no entry, means exact.
+    cov : array_like or DataFrame, optional
+        The covariance of the targets, in place of `sigma`. A row of zeros means exact.
+    alpha : float
+        With noise, a projection minimises α·KL + χ²/2.
+    lower, upper : float, array_like, dict or Series, optional
+        Hard bounds on the means.
+    max_prob : float or array_like, optional
+        A cap on the probability of each row.
+    support : optional
+        For a function: an array of values, such as a sample; a `range` or `integers`; a tuple
+        (low, high); a list of up to three of those; or a model. The default is the reference's.
+
+    Examples
+    --------
+    >>> loaded = ig.MixtureFamily([1, 2, 3, 4, 5, 6], lower=4.5)
+    >>> loaded
+    MixtureFamily(6 rows, {0: at least 4.5})
+    >>> loaded.contains([0, 0, 0, 0, 1, 1]), loaded.residual([1, 1, 1, 1, 1, 1])
+    (True, array([-1.]))
+    """
+
+    _constraints: Constraints
+    # The rows are None where they depend on the reference, or the support is not a list.
+    _rows: Rows | None
+    _function: Any
+    _support: Any
+    _max_prob: Array | None
+
+    def __init__(
+        self,
+        features: Any,
+        targets: Any = None,
+        *,
+        sigma: Any = None,
+        cov: ArrayLike | None = None,
+        alpha: float = 1,
+        lower: Any = None,
+        upper: Any = None,
+        max_prob: ArrayLike | None = None,
+        support: Any = None,
+    ) -> None:
+        given = {"targets": targets, "lower": lower, "upper": upper, "sigma": sigma}
+        given = {name: value for name, value in given.items() if value is not None}
+        if not given.keys() - {"sigma"}:
+            raise ValueError("there are no constraints; give targets, lower or upper")
+        rows, names, count = None, None, None
+        if isinstance(features, ExponentialModel):
+            count = features.dim
+        elif isinstance(features, Model):
+            raise TypeError(f"features must be an exponential family, not {features}")
+        elif callable(features):
+            if support is not None and not isinstance(support, Model):
+                rows = listed_rows(features, support)
+        elif support is not None:
+            raise ValueError("support goes with a function; a table of features lists its own rows")
+        elif axes := labels_of(features):
+            x, names, given = read_frame(features, given)
+            rows = Rows(Table(x), axes[0])
+        else:
+            rows = Rows(Table(as_matrix(features)))
+        if names is None:
+            names = names_from(given, count if rows is None else rows.table.shape[1])
+            check_count(len(names))
+        vars(self).update(
+            _constraints=read_constraints(names, given, cov, alpha),
+            _rows=rows,
+            _function=features if callable(features) else None,
+            _support=support,
+            _max_prob=None if max_prob is None else _as_caps(max_prob, rows),
+        )
+        if rows is not None:
+            self._caps(rows, None)
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """The features, in the order of all results: labels, (column, level) or positions."""
+        return tuple(self._constraints.names)
+
+    def residual(self, p: Any) -> Array:
+        """Give each mean under p less its target, or less the nearest value within its bounds.
+
+        Parameters
+        ----------
+        p : array_like, Point, SciPy distribution or MaxEntSolution
+            Weights may have any total.
+
+        Examples
+        --------
+        >>> ig.MixtureFamily(lambda x: x, 1, support=(0, np.inf)).residual(ig.Gamma()(3, 1))
+        array([2.])
+        """
+        return self._constraints.misses(self._means(p))[: len(self.names)]
+
+    def contains(self, p: Any, *, tolerance: float = 1e-8) -> bool:
+        """Tell whether p meets the exact targets, the bounds and the caps. Noise excludes nothing.
+
+        Parameters
+        ----------
+        p : array_like, Point, SciPy distribution or MaxEntSolution
+        tolerance : float
+            In standard deviations of each feature under p, and as a share of each cap.
+
+        Examples
+        --------
+        >>> ig.MixtureFamily([0, 1, 2], 1).contains(ig.Categorical(3)([0.1, 0.8, 0.1]))
+        True
+        """
+        tolerance = as_positive(tolerance, "tolerance")
+        if (moments := self._moments(p)) is None:
+            return False
+        constraints, (means, sd, overflow) = self._constraints, moments
+        leeway = tolerance * sd + constraints.goal.precision * abs(means)
+        is_met = abs(constraints.misses(means)) <= leeway[constraints.columns]
+        return bool((is_met | constraints.is_noisy).all() and overflow <= tolerance + 1e-15)
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("mixture families are immutable")
+
+    def __repr__(self) -> str:
+        constraints, count = self._constraints, len(self._constraints.columns)
+        parts = [
+            f"{constraints.names[j]!r}: {constraints.stated(i, 6)}"
+            for i, j in enumerate(constraints.columns[:_MAX_SHOWN])
+        ] + [f"and {count - _MAX_SHOWN} more"] * (count > _MAX_SHOWN)
+        source = self._function if isinstance(self._function, Model) else "a function"
+        where = source if self._rows is None else f"{len(self._rows):,} rows"
+        caps = "" if self._max_prob is None else f", max_prob={self._max_prob.max():.6g}"
+        return f"MixtureFamily({where}, {{{', '.join(parts)}}}{caps})"
+
+    def _placed(self, reference: Any) -> tuple[Rows | Space, Any]:
+        """Give the support, which may depend on the reference, and the reference in plain form."""
+        space: Rows | Space | None = self._rows
+        reference = plain(reference, self._rows)
+        if space is None:
+            space = density_space(self._function, reference, self._support)
+            space = self._listed(reference) if space is None else space
+            count = space.table.shape[1] if isinstance(space, Rows) else space.count
+            if count != len(self.names):
+                raise ValueError(
+                    f"features gives {count} values for each observation, but targets and bounds "
+                    f"cover {len(self.names)}; give each feature a target or a bound"
+                )
+            if self._max_prob is not None and not isinstance(space, Rows):
+                raise ValueError("max_prob needs a finite support; list its values in support")
+        return space, reference
+
+    def _listed(self, reference: Any) -> Rows | None:
+        support = self._function if self._support is None else self._support
+        support = support.support if isinstance(support, Model) else self._support
+        if isinstance(reference, Point) or scipy_classes(reference):
+            support = as_base(reference, support).support
+        return listed_rows(self._function, support)
+
+    def _caps(self, rows: Rows, log_reference: Array | None) -> Array | None:
+        if (caps := self._max_prob) is None:
+            return None
+        caps = rows.aligned(caps, "max_prob") if caps.ndim else np.full(len(rows), caps)
+        check_caps(caps, log_reference)
+        return caps
+
+    def _means(self, p: Any) -> Array:
+        if (moments := self._moments(p)) is None:
+            raise ValueError("p has mass outside the support of the family")
+        return moments[0]
+
+    def _moments(self, p: Any) -> tuple[Array, Array, float] | None:
+        """Give the means and sd, and the share by which a cap is passed; None off the support."""
+        if p is None or callable(p):
+            raise TypeError(f"p must be weights or a distribution, not {p!r}")
+        space, p = self._placed(p)
+        if isinstance(space, Rows):
+            probs, log_total = softmax(space.log_weights(p, "p"))
+            if (isinstance(p, Point) or scipy_classes(p)) and abs(log_total) > _STRAY_MASS:
+                return None
+            caps = self._caps(space, None)
+            with np.errstate(all="ignore"):
+                overflow = 0.0 if caps is None else np.nanmax(probs / caps) - 1
+            return *space.table.mean_and_sd(probs), overflow
+        # With nothing to meet, the projection is p itself, cut to the support.
+        k, p = len(self.names), as_single_point(p, "p")
+        found = space.project(Goal(np.full(k, -np.inf), np.full(k, np.inf)), np.arange(k))
+        assert not isinstance(found, Clash)
+        x = found.point.sample(9, rng=0)
+        if abs(np.median(found.point.logpdf(x) - p.logpdf(x))) > _STRAY_MASS:
+            return None
+        return found.means, np.sqrt(found.covariance.diagonal()), 0.0
+
+
+def _as_caps(max_prob: Any, rows: Rows | None) -> Array:
+    is_per_row = rows is not None and np.ndim(max_prob)
+    caps = rows.aligned(max_prob, "max_prob") if rows and is_per_row else max_prob
+    caps = inputs.as_floats(caps, "max_prob")
+    inputs.require(caps >= 0, caps, "max_prob", "a probability")
+    return np.array(np.minimum(caps, 1))
