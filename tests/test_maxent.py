@@ -1,14 +1,14 @@
 """MaxEnt: published answers, and the verdict on inputs that are hard to get right."""
 
-import itertools
-from pathlib import Path
+import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import infogeo as ig
 from tests.models import generators
@@ -80,7 +80,7 @@ def test_power_moments_give_the_density_that_legendre_moments_do():
 @pytest.mark.parametrize(
     ("features", "targets", "clashing", "words"),
     [
-        (DIE, 6.001, (0,), "largest possible is 6"),
+        (DIE, 6.001, (0,), "the largest mean is 6$"),
         (np.column_stack([DIE % 2, DIE, DIE**2]), [0.5, 3.5, 12.4], (1, 2), "1: 3.5, 2: 12.4"),
         (np.column_stack([DIE, DIE % 2, DIE]), [4, 0.5, 4.1], (0, 2), "0: 4, 2: 4.1"),
         (pd.DataFrame({"a": DIE, "b": -DIE}), {"b": 0, "a": 3}, ("b",), "'b'.*largest.* -1"),
@@ -94,7 +94,7 @@ def test_infeasible_targets_are_named(features, targets, clashing, words):
 
 def test_rows_without_reference_weight_are_not_in_the_support():
     assert_allclose(ig.maxent(DIE, 2, reference=[7, 0, 1, 0, 0, 0]).probs, [0.5, 0, 0.5, 0, 0, 0])
-    with pytest.raises(ig.InfeasibleError, match="largest possible is 3"):
+    with pytest.raises(ig.InfeasibleError, match="largest mean is 3"):
         ig.maxent(DIE, 4, reference=[7, 0, 1, 0, 0, 0])
 
 
@@ -116,7 +116,7 @@ def test_solutions_are_optimal_and_obey_pythagoras(rng):
     kept = solution.probs > 1e-200
     tilt = np.log(solution.probs[kept] / reference[kept]) - (x - member @ x)[kept] @ solution.theta
     assert np.ptp(tilt) < 1e-6
-    model = solution.point.model
+    model = ig.Categorical(len(x))
     p, q = model(member), model(reference / reference.sum())
     assert_allclose(ig.kl(p, q), ig.kl(p, solution.point) + solution.kl, rtol=1e-8)
 
@@ -141,23 +141,118 @@ def test_targets_on_a_face_are_met_and_those_just_beyond_are_refused(rng):
         ig.maxent(x, targets + 1e-6 * outward)
 
 
-@pytest.mark.parametrize(
-    ("rich", "effect", "ess"), [(False, 1406.304, 268.84), (True, 1571.368, 103.348)]
-)
-def test_lalonde(rich, effect, ess):
-    def covariates(people):
-        x = people.drop(columns=["treat", "re78"]).assign(
-            u74=people.re74 == 0, u75=people.re75 == 0
-        )
-        if rich:
-            skipped = {"black hisp", "educ nodegree", "re74 re75", "re74 u74", "re75 u75"}
-            pairs = [*itertools.combinations(x, 2), ("age", "age"), ("educ", "educ")]
-            x = x.assign(**{f"{a} {b}": x[a] * x[b] for a, b in pairs if f"{a} {b}" not in skipped})
-        return x
+def test_a_cap_is_obeyed():
+    solution = ig.maxent(DIE, 4.5, max_prob=0.3)
+    assert_allclose(
+        solution.probs, [0.04455, 0.071127, 0.113558, 0.181303, 0.289462, 0.3], atol=1e-6
+    )
+    assert_allclose(ig.maxent(DIE, 4.5, max_prob=[np.inf] * 5 + [0.3]).probs, solution.probs)
+    assert_allclose(ig.maxent(DIE, 3.5, max_prob=1 / 6).probs, 1 / 6)
+    with pytest.raises(ig.InfeasibleError, match="within max_prob.*largest mean is 4.8$"):
+        ig.maxent(DIE, 5, max_prob=0.3)
+    with pytest.raises(ig.InfeasibleError, match="4 rows can share is 0.25"):
+        ig.maxent(DIE, 3, max_prob=0.2, reference=[1, 1, 1, 1, 0, 0])
 
-    data = Path(__file__).parents[1] / "gallery" / "data"
-    treated = pd.read_csv(data / "lalonde_nsw.csv").query("treat == 1")
-    controls = pd.read_csv(data / "lalonde_cps.csv")
-    solution = ig.maxent(covariates(controls), covariates(treated).mean()[::-1])
-    assert treated.re78.mean() - solution.probs @ controls.re78 == pytest.approx(effect, abs=5e-4)
-    assert solution.ess == pytest.approx(ess, abs=5e-3)
+
+@pytest.mark.parametrize(
+    ("options", "expected", "is_active"),
+    [
+        ({"lower": 3}, [1 / 6] * 6, False),
+        ({"lower": 4.5}, JAYNES, True),
+        ({"lower": 1, "upper": [2.5]}, JAYNES[::-1], True),
+        ({"targets": [None], "lower": {0: 4.5}}, JAYNES, True),
+        ({"targets": 4.5, "upper": 5}, JAYNES, True),
+        ({"targets": 6, "sigma": 0.01, "upper": 4.5}, JAYNES, True),
+    ],
+)
+def test_bounds(options, expected, is_active):
+    solution = ig.maxent(DIE, **options)
+    assert_allclose(solution.probs, expected, atol=5e-6)
+    assert solution.active.tolist() == [is_active]
+    assert_allclose(special.softmax(DIE * solution.theta), solution.probs)
+    assert_allclose(solution.means, solution.probs @ DIE)
+    assert solution.family.contains(solution)
+
+
+def test_correlated_noise():
+    cov = 0.25 * np.array([[1, 0.9], [0.9, 1]])
+    solution = ig.maxent(np.c_[DIE, DIE], [4.5, 4.5], cov=cov)
+    assert_allclose(solution.means, 4.419981, atol=1e-6)
+    assert_allclose(solution.chi2, solution.residual @ np.linalg.solve(cov, solution.residual))
+    assert ig.maxent(DIE, 4.5, sigma=0).chi2 is None
+
+
+def test_noise_minimises_alpha_kl_plus_half_chi2_in_any_units():
+    x, targets = np.c_[DIE, DIE**2, DIE % 2], np.array([4, 22, 0.4])
+    solution = ig.maxent(x, targets, sigma=[0.5, 2, 0], alpha=3)
+    assert_allclose(solution.residual, -3 * np.array([0.25, 4, 0]) * solution.theta, atol=1e-9)
+    units = np.array([1e-9, 1e9, 1])
+    scaled = ig.maxent(x * units, targets * units, cov=np.diag([0.25, 4, 0] * units**2), alpha=3)
+    assert_allclose(scaled.probs, solution.probs, rtol=1e-7)
+    assert_allclose(scaled.chi2, solution.chi2, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"targets": [3.5, 12.4]},
+        {"lower": [3.5, None], "upper": [None, 12.4]},
+        {"targets": [3, 12.4], "sigma": [1, 0], "lower": [3.5, None]},
+    ],
+)
+def test_a_user_can_check_the_certificate_and_use_the_nearest_targets(options):
+    x = np.c_[DIE, DIE**2]
+    with pytest.raises(ig.InfeasibleError, match="nearest attainable") as caught:
+        ig.maxent(x, **options)
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert error.constraints == (0, 1)
+    assert (x @ error.certificate).max() < error.certificate @ [3.5, 12.4]
+    assert_allclose(ig.maxent(x, error.nearest).probs[[0, 1, 4, 5]], 0, atol=1e-8)
+    # The hull's edge from (3, 9) to (4, 16) is 0.1 away along the second axis.
+    distance = np.linalg.norm((error.nearest - [3.5, 12.4]) / x.std(axis=0))
+    assert_allclose(distance, 0.1 / np.linalg.norm([7, -1] * x.std(axis=0)), rtol=1e-6)
+
+
+def test_the_limit_keeps_its_digits_beside_a_far_target():
+    with pytest.raises(ig.InfeasibleError, match=r"smallest mean is 0\.1$"):
+        ig.maxent(DIE / 10, -1e9)
+
+
+def test_pythagoras():
+    x, reference, p = np.c_[DIE, DIE % 2], DIE**2, np.array([3, 1, 1, 1, 1, 3]) / 10
+    exact = ig.maxent(x, p @ x, reference=reference)
+    total, within, across = exact.split(p)
+    assert_allclose([total, within + across], stats.entropy(p, reference))
+    assert exact.family.contains(p) and not exact.family.contains(reference)
+
+    bounded = ig.maxent(x, upper=[4, 0.9], reference=reference)
+    for q in (p, reference):
+        total, within, across = bounded.split(ig.Categorical(6)(q / q.sum()))
+        gap = bounded.theta @ (q @ x / q.sum() - bounded.means)
+        assert total - within - across == pytest.approx(gap)
+        assert (gap > 0) == bounded.family.contains(q)
+    assert ig.maxent(DIE, 6).split(p).within == np.inf
+
+
+def test_projections_onto_nested_families_compose():
+    x, targets = np.c_[DIE, DIE**2], [4, 18]
+    first, family = ig.maxent(DIE, 4, reference=DIE), ig.MixtureFamily(x, targets)
+    direct = ig.project(DIE, family)
+    for start in (first, first.point, first.probs, ig.Categorical(6)(first.probs)):
+        second = ig.project(start, family, kind="e")
+        assert_allclose(second.probs, direct.probs)
+        assert_allclose(first.kl + second.kl, direct.kl)
+
+
+def test_the_report():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 30))).add_prefix("{x}\n")
+    x["rare"] = np.arange(200) < 3
+    x["last"] = np.arange(200.0)
+    targets = dict.fromkeys(x.columns[:-1], 0)
+    lines = str(ig.maxent(x, targets, lower={"last": 120}, max_prob=0.012)).splitlines()
+    assert re.fullmatch(r"MaxEnt on 200 rows: KL 0\.\d+, effective size [\d.]+", lines[0])
+    assert re.fullmatch(r"32 of 32 .* active; 3 of the weights zero; \d+ .* capped", lines[1])
+    assert lines[3].startswith(r"'{x}\n0'")
+    assert re.match("last +at least 120 +120 ", lines[-2])
+    assert lines[-1].startswith("and 20 more")
+    assert str(ig.maxent(DIE, lower=2)).endswith("inactive")

@@ -4,7 +4,7 @@ Everything works on a root R, with RᵀR the matrix of second moments: the momen
 hide any dependence that holds to eight digits.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -64,10 +64,18 @@ def independent_columns(x: Array, offset: Array) -> tuple[Array, Array]:
     return np.array(kept, int), folding
 
 
-def whitening(root: Array, floors: Array) -> Array:
-    """Give W such that W·Wᵀ is the pseudo-inverse of RᵀR, taken in standardised columns."""
-    scale = np.linalg.norm(root, axis=0)
-    scale = np.where(scale > floors, scale, np.inf)
-    _, lengths, axes = np.linalg.svd(root / scale, full_matrices=False)
-    is_kept = lengths > abs(axes) @ (floors / scale) + _DEPENDENT
-    return axes[is_kept].T / lengths[is_kept] / scale[:, None]
+def whitening(root: Array, floors: Array, scales: Callable[[], Array]) -> Array:
+    """Give W such that W·Wᵀ inverts RᵀR; if columns are dependent, by least norm in `scales`."""
+    sizes = np.linalg.norm(root, axis=0)
+    varies = sizes > floors
+    sizes = sizes[varies, None]
+    _, lengths, axes = np.linalg.svd(root[:, varies] / sizes.T, full_matrices=False)
+    axes = axes.T / sizes
+    is_kept = lengths > floors[varies] @ abs(axes)
+    steep, flat = axes[:, is_kept] / lengths[is_kept], axes[:, ~is_kept]
+    if flat.size:
+        weights = scales()[varies, None]
+        steep -= flat @ np.linalg.lstsq(weights * flat, weights * steep)[0]
+    white = np.zeros((len(varies), is_kept.sum()))
+    white[varies] = steep
+    return white

@@ -65,7 +65,7 @@ def read_frame(frame: Any, given: dict[str, Any]) -> tuple[Any, Labels, dict[str
     """
     if len(labels_of(frame)) == 1:
         frame = frame.to_frame()
-        given = {name: _under(frame.columns[0], value) for name, value in given.items()}
+        given = {name: _under(frame, value) for name, value in given.items()}
     columns, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
     if len(set(columns)) < len(columns):
         repeated = frame.columns[frame.columns.duplicated()][0]
@@ -98,12 +98,13 @@ def read_frame(frame: Any, given: dict[str, Any]) -> tuple[Any, Labels, dict[str
     return as_matrix(_assembled(entries, len(names))), names, given
 
 
-def _under(column: Hashable, value: Any) -> Any:
-    """Let the shares of a lone column come without its name."""
-    if not is_keyed(value):
+def _under(frame: Any, value: Any) -> Any:
+    """Let the shares of a lone column come without its name, unless they may be its mean."""
+    if not is_keyed(value) or (len(value) == 1 and frame.dtypes.iloc[0].kind != "O"):
         return value
-    owners = {key[0] if isinstance(key, tuple) else key for key, _ in value.items()}
-    return value if owners == {column} and len(value) == 1 else {column: value}
+    column, keys = frame.columns[0], [key for key, _ in value.items()]
+    is_named = all(key == column or (isinstance(key, tuple) and key[0] == column) for key in keys)
+    return value if is_named else {column: value}
 
 
 def _flattened(value: Any, columns: set[Hashable]) -> Any:

@@ -9,7 +9,7 @@ from infogeo.numerics.reweighting import reweight
 from infogeo.numerics.tilts import Clash, Tilt
 from infogeo.projection.densities import Density
 from infogeo.projection.mixture_family import MixtureFamily
-from infogeo.projection.refusals import refusal
+from infogeo.projection.refusals import refusal, with_exact_reach
 from infogeo.projection.rows import Rows
 from infogeo.projection.solution import MaxEntSolution
 from infogeo.projection.weighting import Weighting
@@ -49,10 +49,11 @@ def project(p: Any, onto: MixtureFamily, *, kind: str = "e") -> MaxEntSolution:
     found: Tilt | Density | Clash
     if isinstance(space, Rows):
         logs = None if reference is None else space.log_weights(reference, "reference")
-        caps = onto._caps(space, logs)
-        found = reweight(space.table_of(constraints.columns), constraints.goal, logs, caps)
+        table, caps = space.table_of(constraints.columns), onto._caps(space, logs)
+        found = reweight(table, constraints.goal, logs, caps)
         if isinstance(found, Tilt):
             return MaxEntSolution(onto, Weighting(space, constraints.columns, logs, caps, found))
+        found = with_exact_reach(found, table, logs, caps)
     elif isinstance(found := space.project(constraints.goal, constraints.columns), Density):
         return MaxEntSolution(onto, found)
     raise refusal(found, constraints, onto._max_prob is not None)

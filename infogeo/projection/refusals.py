@@ -6,6 +6,8 @@ import numpy as np
 
 from infogeo.errors import InfeasibleError
 from infogeo.numerics import Array
+from infogeo.numerics.caps import SHORTFALL, reach
+from infogeo.numerics.tables import Table
 from infogeo.numerics.tilts import Clash
 from infogeo.projection.constraints import Constraints
 from infogeo.projection.features import Level
@@ -15,6 +17,7 @@ _MAX_LISTED = 12
 
 def refusal(clash: Clash, constraints: Constraints, is_capped: bool) -> InfeasibleError:
     names, entries = constraints.names, np.flatnonzero(clash.certificate)
+    entries = entries[constraints.columns[entries].argsort()]
     features = constraints.columns[entries]
     subject = "no distribution within max_prob" if is_capped else "no distribution"
     if len(entries) == 1:
@@ -42,6 +45,13 @@ def refusal(clash: Clash, constraints: Constraints, is_capped: bool) -> Infeasib
     )
 
 
+def with_exact_reach(clash: Clash, table: Table, logs: Array | None, caps: Array | None) -> Clash:
+    """Measure what is possible from zero: measured from a far target, it lacks digits to print."""
+    rows = slice(None) if logs is None else logs > -np.inf
+    heights = table.heights(clash.certificate, np.zeros(table.shape[1]))
+    return clash._replace(possible=reach(heights[rows], None if caps is None else caps[rows]))
+
+
 def _listed(parts: Iterable[str]) -> str:
     parts = list(parts)
     if len(parts) > _MAX_LISTED:
@@ -59,9 +69,8 @@ def _faulty_shares(clash: Clash, constraints: Constraints) -> Iterator[str]:
     is_exact = constraints.is_target & ~constraints.is_noisy
     for column, at in levels.items():
         total, slopes = goal.lower[at].sum(), clash.certificate[at]
-        # Less than one is a fault only if no level is left out, and then the proof uses them all.
-        is_short = total < 1 - goal.precision and (slopes < 0).all() and slopes.size > 1
-        is_short = is_short and np.isclose(clash.nearest[at].sum(), 1, rtol=1e-9)
+        # Less than one is a fault only if no level is left out to take the rest.
+        is_short = total < 1 - goal.precision and abs(clash.nearest[at].sum() - 1) < 1e-9
         if is_exact[at].all() and slopes.any() and (total > 1 + goal.precision or is_short):
             yield f"the shares of {column!r} sum to {total:.15g}, not 1"
 
@@ -70,7 +79,7 @@ def check_caps(caps: Array, log_reference: Array | None) -> None:
     """Raise unless the rows that may have weight can hold all of it."""
     usable = caps if log_reference is None else caps[log_reference > -np.inf]
     total = usable.sum()
-    if total >= 1 - 1e-14:  # n caps of 1/n may round down
+    if total >= 1 - SHORTFALL:  # n caps of 1/n may round down
         return
     remedy = f"the smallest cap that {len(usable)} rows can share is {1 / len(usable):.15g}"
     raise InfeasibleError(

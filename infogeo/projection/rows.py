@@ -19,7 +19,7 @@ from infogeo.families.bases import as_base
 from infogeo.families.categorical import Categorical
 from infogeo.families.probabilities import log_probs
 from infogeo.families.scipy_twins import as_single_point
-from infogeo.families.statistics import Statistic, _laid_out
+from infogeo.families.statistics import Statistic, laid_out
 from infogeo.numerics import Array
 from infogeo.numerics.tables import Table
 from infogeo.projection.features import as_matrix
@@ -146,4 +146,4 @@ def as_statistic(function: Any, x: Array) -> Callable[[Array], Array]:
     if isinstance(function, ExponentialModel):
         return function.statistic
     with np.errstate(all="ignore"):
-        return np.errstate(all="ignore")(_laid_out(Statistic(function, x.shape[1:]), x))
+        return np.errstate(all="ignore")(laid_out(Statistic(function, x.shape[1:]), x))

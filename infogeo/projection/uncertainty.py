@@ -32,7 +32,7 @@ class Response(ABC):
         self._constraints, self._is_active, self._units = constraints, is_active, units
         self._noise = self._root_of(constraints.cov)
         stacked = np.concatenate([root, self._root_of(constraints.goal.noise)])
-        self._white = dependence.whitening(stacked, floors)
+        self._white = dependence.whitening(stacked, floors, self._scales)
 
     def _root_of(self, cov: Array | None) -> Array:
         is_noisy = self._constraints.is_noisy
@@ -65,6 +65,10 @@ class Response(ABC):
             parts = np.c_[parts, self._error_from_rows(y, slopes)]
         return np.hypot.reduce(parts, axis=-1, initial=0)
 
+    def _scales(self) -> Array:
+        """Give the standard deviations in which θ has least norm."""
+        return np.linalg.norm(self._spread(), axis=0)
+
     @abstractmethod
     def _spread(self) -> Array:
         """Give a root of the covariance of the features under the solution."""
@@ -85,6 +89,7 @@ class OfRows(Response):
 
     def __init__(self, constraints: Constraints, weighting: Weighting) -> None:
         self._table, self._probs = weighting.active_table(), weighting.tilt.probs
+        self._weighting = weighting
         self._free = np.where(weighting.is_capped, 0, self._probs)
         self._shares = self._free / self._free.sum() if self._free.any() else self._probs
         self._centre, sd = self._table.mean_and_sd(self._shares)
@@ -107,6 +112,9 @@ class OfRows(Response):
             for b in row_blocks(table.shape)
         )
         return dependence.stacked_root(blocks if total else (), table.shape[1])
+
+    def _scales(self) -> Array:
+        return self._table.mean_and_sd(np.exp(self._weighting.log_reference))[1] / self._units
 
     def _spread(self) -> Array:
         return self._root(self._probs, self._table.mean_and_sd(self._probs)[0])

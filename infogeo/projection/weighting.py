@@ -12,7 +12,6 @@ from infogeo.core.supports import Finite
 from infogeo.families.affine import Subfamily
 from infogeo.families.bases import Base, _looked_up
 from infogeo.families.categorical import Categorical
-from infogeo.families.cumulants import BySummation
 from infogeo.families.homemade import ExponentialFamily
 from infogeo.families.probabilities import from_logits
 from infogeo.families.statistics import Statistic, Trial
@@ -38,13 +37,11 @@ class Tabulated(ExponentialFamily):
     ) -> None:
         statistic = Statistic(partial(_looked_up, support, table), support.shape)
         digest = hashlib.blake2b(log_base.tobytes() + table.tobytes()).digest()
-        vars(self).update(
-            _base=Base(support, partial(_looked_up, support, log_base), digest),
-            _trial=Trial(statistic, support, True, support.values, log_base, table),
-            _cumulants=BySummation(support.values, log_base, table),
-            _row_count=row_count,
+        base = Base(support, partial(_looked_up, support, log_base), digest)
+        self._set_up(
+            base, Trial(statistic, support, True, support.values, log_base, table, table), start
         )
-        self._declare(table.shape[1], None, start)
+        vars(self).update(_row_count=row_count)
         self._fix(_key=(support, digest, row_count))
 
     def _ambient(self, state: State) -> tuple[Model, State]:
