@@ -148,9 +148,9 @@ def test_a_cap_is_obeyed():
     )
     assert_allclose(ig.maxent(DIE, 4.5, max_prob=[np.inf] * 5 + [0.3]).probs, solution.probs)
     assert_allclose(ig.maxent(DIE, 3.5, max_prob=1 / 6).probs, 1 / 6)
-    with pytest.raises(ig.InfeasibleError, match="within max_prob.*largest mean is 4.8$"):
+    with pytest.raises(ig.InfeasibleError, match=r"within max_prob.*largest mean is 4\.8$"):
         ig.maxent(DIE, 5, max_prob=0.3)
-    with pytest.raises(ig.InfeasibleError, match="4 rows can share is 0.25"):
+    with pytest.raises(ig.InfeasibleError, match=r"4 rows can share is 0\.25"):
         ig.maxent(DIE, 3, max_prob=0.2, reference=[1, 1, 1, 1, 0, 0])
 
 

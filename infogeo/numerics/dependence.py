@@ -22,7 +22,7 @@ def stacked_root(blocks: Iterable[Array], width: int) -> Array:
     """Give the R of a QR factorisation, from the rows a block at a time."""
     root = np.zeros((width, width))
     for block in blocks:
-        root = np.linalg.qr(np.concatenate([root, block]), mode="r")
+        root = np.asarray(np.linalg.qr(np.concatenate([root, block]), mode="r"))
     return root
 
 

@@ -40,7 +40,7 @@ class Constraints(NamedTuple):
         means = means[self.columns]
         return means - means.clip(self.goal.lower, self.goal.upper)
 
-    def stated(self, entry: int, digits: int) -> str:
+    def stated(self, entry: int | np.integer, digits: int) -> str:
         """Say what an entry asks of its mean."""
         low, high = self.goal.lower[entry], self.goal.upper[entry]
         if self.cov is not None and self.cov[entry, entry]:
@@ -58,7 +58,7 @@ def names_from(given: dict[str, Any], count: int | None) -> Labels:
         count = max(map(_length, given.values()))
     for value in given.values():
         if len(axes := labels_of(value)) == 1 and len(value) == count:
-            return range(count) if set(axes[0]) == set(range(count)) else axes[0].tolist()
+            return range(count) if set(axes[0]) == set(range(count)) else list(axes[0])
     return range(count)
 
 
@@ -89,7 +89,7 @@ def read_constraints(names: Labels, given: dict[str, Any], cov: Any, alpha: Any)
         is_bounded = np.isfinite(lower) | np.isfinite(upper)
         if (is_free := ~is_target & ~is_bounded).any():
             raise ValueError(
-                f"feature {names[is_free.argmax()]!r} has neither a finite entry in targets nor a "
+                f"feature {names[int(is_free.argmax())]!r} has neither a finite entry in targets nor a "
                 "bound; give it one, or drop the column"
             )
         is_noisy = np.zeros(k, bool) if cov is None else cov.diagonal() > 0
@@ -180,7 +180,7 @@ def _covariance(sigma: Any, cov: Any, names: Labels, is_target: Array) -> Array 
 def _as_covariance(cov: Any, names: Labels) -> Array:
     k, matrix = len(names), np.array(inputs.as_floats(cov, "cov"), ndmin=2)
     if len(axes := labels_of(cov)) == 2:
-        rows, columns = (axis.tolist() for axis in axes)
+        rows, columns = (list(axis) for axis in axes)
         if len(set(rows)) < len(rows):
             raise ValueError("cov has a repeated label; each feature must have one row at most")
         order, places = (
@@ -215,7 +215,7 @@ def _check_agreement(
     leeway = precision * abs(exact)
     is_clash = (lower > upper) | (exact + leeway < lower) | (exact - leeway > upper)
     if is_clash.any():
-        j = is_clash.argmax()
+        j = int(is_clash.argmax())
         target = "" if np.isnan(exact[j]) else f", and a target of {exact[j]:.15g}"
         raise InfeasibleError(
             f"feature {names[j]!r} has lower = {lower[j]:.15g} and upper = {upper[j]:.15g}"

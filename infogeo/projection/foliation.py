@@ -79,7 +79,7 @@ def from_mixed(model: ExponentialModel, coords: ArrayLike, first: int | ArrayLik
     with np.errstate(all="ignore"):
         theta = _natural(model, values.reshape(-1, model.dim), is_eta).reshape(values.shape)
     if (failed := np.isnan(theta).any(axis=-1)).any():
-        where = inputs.first_index(failed)
+        where = inputs.first_index(np.asarray(failed))
         raise ConvergenceError(
             f"no point of {model} was found for {inputs.entry('coords', where)} = {values[where]}: "
             "it may be outside the domain or too near its edge"

@@ -137,7 +137,8 @@ def listed_rows(function: Any, support: Any) -> Rows | None:
     values = np.array(as_values(support, "support")) if is_as_given else listed_values(domain)
     if values is None:
         return None
-    x = as_matrix(as_statistic(function, values)(values))
+    with np.errstate(all="ignore"):
+        x = as_matrix(as_statistic(function, values)(values))
     return Rows(Table(x), next(iter(labels_of(support)), None), values, domain)
 
 
@@ -145,5 +146,4 @@ def as_statistic(function: Any, x: Array) -> Callable[[Array], Array]:
     """Make a user's function, or a model's statistic, give (..., k). It is tried on `x`."""
     if isinstance(function, ExponentialModel):
         return function.statistic
-    with np.errstate(all="ignore"):
-        return np.errstate(all="ignore")(laid_out(Statistic(function, x.shape[1:]), x))
+    return laid_out(Statistic(function, x.shape[1:]), x)
