@@ -93,8 +93,11 @@ def read_frame(frame: Any, given: dict[str, Any]) -> tuple[Any, Labels, dict[str
     if "sigma" in given:
         given["sigma"] = _for_each_level(given["sigma"], names)
     for name, value in given.items():
-        if levels and name != "sigma" and not isinstance(value, dict):
-            raise TypeError(f"{name} must be a dict, since features has categorical columns")
+        is_by_level = isinstance(value, dict) and levels.keys().isdisjoint(value)
+        if levels and name != "sigma" and not is_by_level:
+            raise TypeError(
+                f"{name} must be a dict, in which a categorical column has a dict of its levels"
+            )
     return as_matrix(_assembled(entries, len(names))), names, given
 
 

@@ -52,7 +52,8 @@ def project(p: Any, onto: MixtureFamily, *, kind: str = "e") -> MaxEntSolution:
         table, caps = space.table_of(constraints.columns), onto._caps(space, logs)
         found = reweight(table, constraints.goal, logs, caps)
         if isinstance(found, Tilt):
-            return MaxEntSolution(onto, Weighting(space, constraints.columns, logs, caps, found))
+            weighting = Weighting(space, constraints.columns, logs, caps, found)
+            return MaxEntSolution(onto._on(space), weighting)
         found = with_exact_reach(found, table, logs, caps)
     elif isinstance(found := space.project(constraints.goal, constraints.columns), Density):
         return MaxEntSolution(onto, found)

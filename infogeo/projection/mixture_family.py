@@ -1,5 +1,6 @@
 """Mixture families: the distributions under which some features have given means."""
 
+import copy
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
@@ -10,19 +11,16 @@ from infogeo.core import inputs
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.labels import labels_of
 from infogeo.core.model import Model
-from infogeo.core.point import Point
-from infogeo.core.scipy_forms import scipy_classes
-from infogeo.families.bases import as_base
 from infogeo.families.scipy_twins import as_single_point
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import softmax
 from infogeo.numerics.tables import Table
 from infogeo.numerics.tilts import Clash, Goal
 from infogeo.projection.constraints import Constraints, as_positive, names_from, read_constraints
-from infogeo.projection.densities import Space, density_space
+from infogeo.projection.densities import Space
 from infogeo.projection.features import as_matrix, check_count, read_frame
 from infogeo.projection.refusals import check_caps
-from infogeo.projection.rows import Rows, listed_rows, plain
+from infogeo.projection.rows import Rows, is_distribution, listed_rows, plain, space_of
 
 _MAX_SHOWN = 6
 # Mass that a distribution may seem to have outside the support, which quadrature cannot resolve.
@@ -93,6 +91,7 @@ class MixtureFamily:
             raise ValueError("there are no constraints; give targets, lower or upper")
         rows, names, count = None, None, None
         if isinstance(features, ExponentialModel):
+            names = features._names_in("eta")
             count = features.dim
         elif isinstance(features, Model):
             raise TypeError(f"features must be an exponential family, not {features}")
@@ -103,7 +102,7 @@ class MixtureFamily:
             raise ValueError("support goes with a function; a table of features lists its own rows")
         elif axes := labels_of(features):
             x, names, given = read_frame(features, given)
-            rows = Rows(Table(x), axes[0])
+            rows = Rows(Table(x), axes[0], names=names)
         else:
             rows = Rows(Table(as_matrix(features)))
         if names is None:
@@ -177,27 +176,27 @@ class MixtureFamily:
 
     def _placed(self, reference: Any) -> tuple[Rows | Space, Any]:
         """Give the support, which may depend on the reference, and the reference in plain form."""
-        space: Rows | Space | None = self._rows
         reference = plain(reference, self._rows)
-        if space is None:
-            space = density_space(self._function, reference, self._support)
-            space = self._listed(reference) if space is None else space
-            count = space.table.shape[1] if isinstance(space, Rows) else space.count
-            if count != len(self.names):
-                raise ValueError(
-                    f"features gives {count} values for each observation, but targets and bounds "
-                    f"cover {len(self.names)}; give each feature a target or a bound"
-                )
-            if self._max_prob is not None and not isinstance(space, Rows):
-                raise ValueError("max_prob needs a finite support; list its values in support")
+        if self._rows is not None:
+            return self._rows, reference
+        space = space_of(self._function, reference, self._support)
+        count = space.table.shape[1] if isinstance(space, Rows) else space.count
+        if count != len(self.names):
+            raise ValueError(
+                f"features gives {count} values for each observation, but targets and bounds "
+                f"cover {len(self.names)}; give each feature a target or a bound"
+            )
+        if self._max_prob is not None and not isinstance(space, Rows):
+            raise ValueError("max_prob needs a finite support; list its values in support")
         return space, reference
 
-    def _listed(self, reference: Any) -> Rows | None:
-        support = self._function if self._support is None else self._support
-        support = support.support if isinstance(support, Model) else self._support
-        if isinstance(reference, Point) or scipy_classes(reference):
-            support = as_base(reference, support).support
-        return listed_rows(self._function, support)
+    def _on(self, rows: Rows) -> "MixtureFamily":
+        """Keep to the rows that a reference has chosen."""
+        if rows is self._rows:
+            return self
+        family = copy.copy(self)
+        vars(family).update(_rows=rows)
+        return family
 
     def _caps(self, rows: Rows, log_reference: Array | None) -> Array | None:
         if (caps := self._max_prob) is None:
@@ -218,7 +217,7 @@ class MixtureFamily:
         space, p = self._placed(p)
         if isinstance(space, Rows):
             probs, log_total = softmax(space.log_weights(p, "p"))
-            if (isinstance(p, Point) or scipy_classes(p)) and abs(log_total) > _STRAY_MASS:
+            if is_distribution(p) and abs(log_total) > _STRAY_MASS:
                 return None
             caps = self._caps(space, None)
             with np.errstate(all="ignore"):

@@ -11,6 +11,7 @@ from infogeo.core import inputs
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.labels import EVENT, Labels, as_aligned, as_weights, labels_of
+from infogeo.core.model import Model
 from infogeo.core.point import Point
 from infogeo.core.regions import listed_values
 from infogeo.core.scipy_forms import scipy_classes
@@ -22,6 +23,7 @@ from infogeo.families.scipy_twins import as_single_point
 from infogeo.families.statistics import Statistic, laid_out
 from infogeo.numerics import Array
 from infogeo.numerics.tables import Table
+from infogeo.projection.densities import Space, density_space
 from infogeo.projection.features import as_matrix
 
 
@@ -32,6 +34,8 @@ class Rows:
     # For features that are a function: the observation in each row, and the set of them.
     values: Array | None = None
     support: Domain | None = None
+    # The names of the columns, if they have their own.
+    names: Labels | None = None
 
     def __post_init__(self) -> None:
         if self.table.is_finite:
@@ -43,6 +47,7 @@ class Rows:
             at = np.argmin(np.isfinite(x.data))
             i, j = int(np.searchsorted(x.indptr, at, "right")) - 1, x.indices[at]
         where = "" if self.values is None else f" at x = {inputs.show(self.values[i])}"
+        where += "" if self.names is None else f" in column {self.names[j]!r}"
         raise ValueError(
             f"features[{i}, {j}] must be finite, but it is {x[i, j]}{where}; drop or fill the row"
         )
@@ -84,7 +89,7 @@ class Rows:
 
     def log_weights(self, p: Any, name: str) -> Array:
         """Give log weights of any total, from weights, a distribution or a log-density."""
-        if isinstance(p, Point) or scipy_classes(p):
+        if is_distribution(p):
             logs = self._of_point(as_single_point(p, name), name)
         elif callable(p) and self.values is not None:
             logs = as_base(p, self.support).log_density(self.values)
@@ -128,6 +133,30 @@ class Weighted(ABC):
 
 def plain(p: Any, rows: Rows | None) -> Any:
     return p._distribution_on(rows) if isinstance(p, Weighted) else p
+
+
+def is_distribution(p: Any) -> bool:
+    return isinstance(p, Point) or bool(scipy_classes(p))
+
+
+def space_of(function: Any, reference: Any, support: Any) -> Rows | Space:
+    """Set features on a support that a model or the reference may give, or cut short."""
+    is_named = isinstance(function, Model)
+    if support is None and not (is_named or is_distribution(reference)):
+        raise ValueError(
+            "support must be given with a function, unless reference is a distribution"
+        )
+    if (space := density_space(function, reference, support)) is not None:
+        return space
+    support = function if support is None and is_named else support
+    support = support.support if isinstance(support, Model) else support
+    if is_distribution(reference) and (
+        support is None or listed_values(as_support(support)) is None
+    ):
+        support = as_base(reference, support).support
+    rows = listed_rows(function, support)
+    assert rows is not None
+    return rows
 
 
 def listed_rows(function: Any, support: Any) -> Rows | None:
