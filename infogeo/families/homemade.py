@@ -158,7 +158,7 @@ class ExponentialFamily(NaturalModel):
         return self._cumulants.second(theta, eta)
 
     def _fisher(self, state: State) -> Array:
-        theta, eta = (a.reshape(-1, self.dim) for a in (state[0], state[2]))
+        theta, eta = (a.reshape(state[1].size, self.dim) for a in (state[0], state[2]))
         fisher, exists = np.full((*eta.shape, self.dim), np.nan), np.isfinite(eta).all(axis=-1)
         fisher[exists] = self._hessian(theta[exists], eta[exists])
         if (failed := exists & np.isnan(fisher).any(axis=(-2, -1))).any():
@@ -169,7 +169,7 @@ class ExponentialFamily(NaturalModel):
         return self._combine(state[0], np.array(self._ingredients(x)))[0] - state[1]
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
-        x = self._cumulants.sample(state[0].reshape(-1, self.dim), shape[0], rng)
+        x = self._cumulants.sample(state[0].reshape(state[1].size, self.dim), shape[0], rng)
         return x.reshape(shape + self.support.shape)
 
     def _kl(self, p: State, q: State) -> Array:

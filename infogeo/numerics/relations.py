@@ -23,14 +23,17 @@ class Affine(NamedTuple):
 
 def affine_map(x: Array, y: Array) -> Affine | None:
     """Find the map from finite rows x to rows y, whose sizes may differ by many decades."""
-    design, floors = np.c_[x, np.ones(len(x))], _small_sizes(y)
-    rough = _least_squares(design, y, (abs(design) / _small_sizes(design)).max(axis=-1))
+    design, floors = np.c_[x, np.ones(len(x))], small_sizes(y)
+    rough = _least_squares(design, y, (abs(design) / small_sizes(design)).max(axis=-1))
     for terms, column, floor in zip(rough.T, y.T, floors, strict=True):
         # Each fit shows the size of the rounding in every row, which weights the next.
         for _ in range(2):
             used = np.flatnonzero(terms)
             size = abs(design[:, used]) @ abs(terms[used]) + floor
             terms[used] = _least_squares(design[:, used], column[:, None], size)[:, 0]
+    # Most maps are made of plain numbers, and the last digit of one can be all of a variance.
+    plain = rough.astype(np.float32)
+    rough = np.where(abs(rough - plain) < 2e-15 * abs(rough), plain, rough)
     found = Affine(rough[:-1], rough[-1])
     return found if found.gives(x, y, floors).all() else None
 
@@ -56,7 +59,7 @@ def independent(matrix: Array) -> Array:
     return np.sort(order[: np.count_nonzero(abs(triangle.diagonal()) > 1e-13)])
 
 
-def _small_sizes(table: Array) -> Array:
+def small_sizes(table: Array) -> Array:
     """Give the lower quartile of the sizes in each column, zeros apart."""
     sizes, zeros = np.sort(abs(table), axis=0), (table == 0).sum(axis=0)
     found = sizes[(3 * zeros + len(table) - 1) // 4, np.arange(table.shape[1])]

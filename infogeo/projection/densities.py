@@ -44,9 +44,8 @@ class Density(NamedTuple):
             base = Base(model.support, partial(model._logpdf, p._state), p)
         else:
             base = as_base(p, None)
-        if dimension(model.support) > MAX_AXES and isinstance(model, ExponentialModel):
-            if named := as_named(model, function, base):
-                return named.means(p._state)
+        if dimension(model.support) > MAX_AXES and (named := as_named(model, function, base)):
+            return named.means(p._state)
         region_of(model.support)  # which refuses too many dimensions
         setting = Setting(base, tried(function, base, "function"))
         zeros = np.zeros(setting.trial.values.shape[1])
@@ -61,10 +60,11 @@ class Density(NamedTuple):
 class Space:
     """Features and a reference, on a support."""
 
-    def __init__(self, features: Callable[[Array], Any], base: Base, models: list[Any]) -> None:
+    def __init__(self, features: Callable[[Array], Any], base: Base, models: list[Model]) -> None:
         self._features, self._base = features, base
-        families = dict.fromkeys(m for m in models if isinstance(m, ExponentialModel))
-        self._named = next(filter(None, (as_named(m, features, base) for m in families)), None)
+        self._named = next(
+            filter(None, (as_named(m, features, base) for m in dict.fromkeys(models))), None
+        )
         self.count: int = len(
             self._named.features.shift if self._named else self._setting.trial.values.T
         )
@@ -88,7 +88,8 @@ class Space:
         found = density_search.solve(self._setting.of_columns(columns), goal)
         if isinstance(found, Clash):
             return found
-        if named and named.model._is_valid(state := named.state_at(found.theta)):
+        is_whole = vars(found.point.model)["_base"] is self._base  # and not cut to a face
+        if named and is_whole and named.model._is_valid(state := named.state_at(found.theta)):
             found = found._replace(point=Point(named.model, state, ()))
         if (log_mass := self._log_mass()) < np.inf:
             found = found._replace(kl=max(0.0, found.kl + log_mass))
@@ -133,4 +134,8 @@ def density_space(features: Any, reference: Any, support: Any) -> Space | None:
     base = as_base(reference, support, "reference")
     if listed_values(base.support) is not None:
         return None
-    return Space(features, base, [*models, getattr(base.key, "model", None)])
+    return Space(
+        features,
+        base,
+        [m for m in (*models, getattr(base.key, "model", None)) if isinstance(m, Model)],
+    )

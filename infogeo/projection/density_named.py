@@ -8,6 +8,7 @@ from infogeo.core.boxes import sides_of
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.jumps import with_jumps
+from infogeo.core.model import Model
 from infogeo.core.point import Point, State
 from infogeo.core.probes import probes
 from infogeo.errors import ConvergenceError, InfeasibleError
@@ -152,9 +153,9 @@ class Named(NamedTuple):
         )
 
 
-def as_named(model: ExponentialModel, features: object, base: Base) -> Named | None:
+def as_named(model: Model, features: object, base: Base) -> Named | None:
     """Tell from trials if the features and the base fit the model. A base's key is its source."""
-    if _extent(base.support) != _extent(model.support):
+    if not isinstance(model, ExponentialModel) or _extent(base.support) != _extent(model.support):
         return None
     source, x = base.key, probes(base.support)
     if isinstance(source, Point):
