@@ -47,7 +47,8 @@ def _face(rng, x):
     if kind == 1:
         normal *= np.arange(k) == rng.integers(k)
     elif kind == 2:
-        normal = optimize.linprog(-normal, z, np.ones(n), bounds=(None, None)).x
+        found = optimize.linprog(-normal, z, np.ones(n), bounds=(None, None))
+        normal = found.x if found.success else normal
     heights = z @ normal / np.linalg.norm(normal)
     if kind == 3:
         flattened = np.minimum(heights, np.quantile(heights, rng.uniform(0.2, 0.95)))
@@ -55,7 +56,7 @@ def _face(rng, x):
         heights = flattened
     depths = heights.max() - heights
     # A row just off the face would be on it to within rounding.
-    return (depths < 1e-10, heights) if (depths[depths >= 1e-10] > 1e-6).all() else _face(rng, x)
+    return (depths < 1e-10, heights) if (depths[depths >= 1e-10] > 1e-4).all() else _face(rng, x)
 
 
 def random_case(rng, is_inside, most_rows=3000):

@@ -17,6 +17,8 @@ from infogeo.numerics.tables import Table
 from infogeo.numerics.whitening import Frame, Rounding, sizes
 
 _MAX_STEPS = 300
+# How far above the total, in nats, one step may lift a free row.
+_CLIMB = 8
 _MAX_ENTRIES = 250_000_000  # of a sparse table, which this makes dense
 # Newton's decrement, squared, at which one more step reaches rounding.
 _CONVERGED = 1e-11
@@ -71,12 +73,12 @@ class _Descent:
         self.frame = Frame(problem.table, problem.targets, spread, rounding)
         self.theta, self.logits = np.zeros(len(spread)), problem.log_reference()
         self.weights, self.heights = weigh(self.logits, problem.caps), np.zeros(len(self.logits))
-        # The share of a capped row's weight that counts towards the Hessian. In truth it is none,
-        # but far from the solution too few rows may be free.
+        # Capped rows add nothing to the Hessian, but then too few rows may be left to steer by. So
+        # those within about √damping of coming free count too.
         self.damping = 1.0
         # The dual has the term ½|root·θ|². Little noise makes it nearly a linear programme, so the
         # noise starts inflated, and shrinks along a path.
-        self.root, self.inflation = np.zeros((0, len(spread))), 1.0
+        self.root, self.inflation, self.last_inflation = np.zeros((0, len(spread))), 1.0, 0.0
         if problem.noise is not None:
             noisy = ~problem.is_hard
             self.root = np.zeros((noisy.sum(), len(spread)))
@@ -86,7 +88,7 @@ class _Descent:
 
     def run(self, on_face: OnFace) -> Solution | Refutation:
         problem, frame, drift = self.problem, self.frame, np.inf
-        for count in progress(range(_MAX_STEPS), None, "MaxEnt"):
+        for count in progress(range(_MAX_STEPS * (10 if len(self.root) else 1)), None, "MaxEnt"):
             root, free = self.inflation * self.root, self._free_weights()
             # Weights that have hardly moved have the same covariance, which is the dear part.
             if drift > 1e-2 or problem.caps is not None:
@@ -105,9 +107,8 @@ class _Descent:
             change -= free @ change / free.sum()
             drift += length * abs(change).max()
             self.damping = min(1, max(1e-14, self.damping * (0.1 if length == 1 else 2)))
-            if self.inflation > 1:
-                if decrement < 0.1:
-                    self.inflation, drift = max(1, self.inflation / 3), np.inf
+            if self.inflation > 1 or self.last_inflation:
+                drift = np.inf if self._follow_path(length, decrement) else drift
                 continue
 
             # p·(1 + change) meets the targets exactly, so if it is positive they are interior.
@@ -120,9 +121,22 @@ class _Descent:
                 return solution
         raise _RoundingError if decrement < _CONVERGED**2 else FloatingPointError
 
+    def _follow_path(self, length: float, decrement: float) -> bool:
+        """Shrink the noise once its problem is roughly solved. Tell if it has changed."""
+        last, now, self.last_inflation = self.last_inflation, self.inflation, 0.0
+        if last and length < 1 and self.problem.caps is None:
+            # θ grows as 1/noise, so a share of the step is the whole step to a nearer stage.
+            self.inflation = (last**-2 + length * (now**-2 - last**-2)) ** -0.5
+        elif decrement < 0.1 and now > 1:
+            self.last_inflation, self.inflation = now, max(1, now / 3)
+        return self.inflation != now
+
     def _free_weights(self) -> Array:
-        probs, _, _, is_capped = self.weights
-        return probs if is_capped is None else np.where(is_capped, self.damping * probs, probs)
+        probs, level, _, is_capped = self.weights
+        if is_capped is None:
+            return probs
+        pressures = np.maximum(self.logits - level - np.log(self.problem.caps), 0)
+        return probs * np.where(is_capped, self.damping / (self.damping + pressures**2), 1)
 
     def _gradient(self, root: Array, axes: Array, noise: Array) -> tuple[Array, Array]:
         """Give the miss along each axis, and where it is put down to rounding and so left out.
@@ -150,29 +164,28 @@ class _Descent:
         return None
 
     def _move(self, direction: Array, change: Array, decrement: float, root: Array) -> float:
-        """Take as much of a step as gains enough, and give that share of it.
+        """Take a step, or the share of it at which the dual stops falling, and give that share.
 
         `change` is the step in the logits, less its mean, so that large terms have cancelled.
         """
         here, caps = self.weights, self.problem.caps
         logits, bend = self.logits - here.level, np.square(root @ direction).sum()
-        length, rises = 1.0, change if caps is None else change * ~here.is_capped
-        if rises.max() > 8:  # let no free row climb far above the present total
-            length = min(1, 1 / (rises / (8 - np.minimum(logits, 0))).max())
+        low, high, rises = 0.0, 1.0, change if caps is None else change * ~here.is_capped
+        if (highest := rises.max()) > _CLIMB:
+            high = min(1, 1 / (rises / (_CLIMB - np.minimum(logits, 0))).max())
+        length = high
         for _ in range(100):
-            trial = logits + length * change
-            there = weigh(trial, caps)
-            excess = there.value - (here.value - here.level) + length**2 * bend / 2
-            # While no logit rises by ½, the quadratic model holds even if rounding hides the gain.
-            # Caps break that model, but the slope still tells.
-            is_safe = length * change.max() < 0.5 and (
-                caps is None
-                or (there.probs - here.probs) @ change + length * bend <= 1.5 * decrement + 1e-28
-            )
-            if is_safe or excess <= 0.75 * length * decrement:
+            there = weigh(trial := logits + length * change, caps)
+            # The slope, unlike the value, is not lost in rounding.
+            slope = (there.probs - here.probs) @ change + length * bend - decrement
+            is_quadratic = length * highest < 0.5 and (caps is None or slope < decrement / 4 + 1e-28)
+            if (length == high and (slope < 0 or is_quadratic)) or (
+                -0.3 * decrement < slope <= 0 or high - low < 1e-9 * high
+            ):
                 self.theta, self.logits, self.weights = self.theta + length * direction, trial, there
                 return length
-            length /= 2
+            low, high = (length, high) if slope < 0 else (low, length)
+            length = (low + high) / 2
         raise FloatingPointError
 
     def _checked(self, noise_shares: Array) -> Solution | None:

@@ -4,15 +4,18 @@ A step is one pass over the table, which is never copied. This gives up on anyth
 prove: a target on the boundary, or columns that nearly but not quite repeat each other.
 """
 
+import contextlib
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from infogeo.numerics import Array
+from infogeo.numerics import Array, sweeps
 from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.progress import progress
 
 _MAX_STEPS = 60
+A,B,C,W,TR=40,1500,30,16,.3
 # The most by which the means may miss, in standard deviations along any direction.
 _TOLERANCE = 1e-9
 # Tables with no more entries than this take exact Newton steps, down to rounding.
@@ -37,55 +40,76 @@ class _Curvature(NamedTuple):
     axes: Array
     flats: Array
     sd: Array
-    rows: Array | slice
+    rows: Array
     probs: Array
+
+
+class _TooHardError(Exception):
+    pass
 
 
 @np.errstate(all="ignore")
 def attempt(problem: Problem, start: Array | None = None) -> Solution | Refutation | None:
+    try:
+        return _minimise(problem, _rough_theta(problem) if start is None else start)
+    except _TooHardError:
+        return None
+
+
+def _sample_size(n: int, k: int) -> int:
+    """Balance the cost of a Hessian against the passes that a better one would save."""
+    return int(max(A * k, B, n // (C + k // 10)))
+
+
+def _rough_theta(problem: Problem) -> Array | None:
+    """Solve on a sample of the rows, if that is much cheaper than a step on all of them."""
     n, k = problem.table.shape
-    is_small = n * k <= _SMALL
-    here = _start(problem, start)
+    if n < W * (count := _sample_size(n, k)):
+        return None
+    weights = np.ones(n) if problem.logs is None else np.exp(problem.logs)
+    rows, probs = _sample(weights, weights.sum(), count)
+    sample = problem._replace(table=problem.table.part(rows), logs=np.log(probs / probs.max()))
+    with contextlib.suppress(_TooHardError):
+        if isinstance(found := _minimise(sample, None, is_rough=True), Solution):
+            return found.theta
+    return None
+
+
+def _minimise(problem: Problem, start: Array | None, is_rough: bool = False) -> Solution | Refutation:
+    n, k = problem.table.shape
+    is_small, here = n * k <= _SMALL and not is_rough, _start(problem, start)
     # No solution lies further from the reference than its lightest row does.
     floor = -1 + (0 if problem.logs is None else problem.logs.min())
-    count, spare = n if is_small else _sample_size(n, k), np.empty(n)
+    count, spare, plain_sd = n if is_small else _sample_size(n, k), np.empty(n), _plain_sd(problem)
     travelled, last_size, stalls = np.inf, np.inf, 0
     for _ in progress(range(_MAX_STEPS), None, "MaxEnt"):
         if here.value < floor and problem.noise is None:
             return _refutation(problem, here.theta)
-        if travelled > (1e-4 if is_small else 0.3) or stalls > 2:
-            count *= 4 if stalls > 2 else 1
-            curvature, count = _curvature(problem, here, count)
-            if curvature is None:
-                return None
-            inverse = np.eye(curvature.axes.shape[1])
+        if travelled > (1e-4 if is_small else TR) or stalls > 2:
+            curvature, count = _curvature(problem, here, count * (4 if stalls > 2 else 1))
+            inverse, sd = np.eye(curvature.axes.shape[1]), np.minimum(curvature.sd, plain_sd)
             travelled, last_size, stalls = 0.0, np.inf, 0
         gradient = here.gradient @ curvature.axes
-        size = np.sqrt(gradient @ gradient)
+        size = math.sqrt(gradient @ gradient)
         stalls += size > last_size / 2
-        if size < (_TOLERANCE if stalls or not is_small else 1e-15) and (
-            stalls or (abs(here.gradient) <= _TOLERANCE * curvature.sd).all()
+        if is_rough and size < math.sqrt(k / n) / 2:
+            return Solution(here.weights, here.theta, here.miss)
+        # Rounding shows as a stall.
+        if size < (1e-15 if is_small and not stalls else _TOLERANCE) and (
+            stalls or (abs(here.gradient) <= _TOLERANCE * sd).all()
         ):
             if _is_interior(problem, here, curvature, size):
-                return _solution(problem, here, curvature)
+                return _solution(problem, here, curvature.flats, sd)
             if count >= n and not travelled:
-                return None
+                break
             travelled, count = np.inf, 4 * count
             continue
         step = -inverse @ gradient
-        found = _line_search(problem, here, curvature.axes @ step, -step @ gradient, spare)
-        if found is None:
-            return None
-        spare, (here, length), last_size = here.weights, found, size
-        step *= length
-        travelled += np.sqrt(step @ step)
+        there, length = _line_search(problem, here, curvature.axes @ step, -step @ gradient, spare)
+        spare, here, last_size, step = here.weights, there, size, length * step
+        travelled += math.sqrt(step @ step)
         _update(inverse, step, here.gradient @ curvature.axes - gradient)
-    return None
-
-
-def _sample_size(n: int, k: int) -> int:
-    """Balance the cost of the Hessian against the passes that a better one would save."""
-    return max(40 * k, 1500, n // (30 + k // 10))
+    raise _TooHardError
 
 
 def _start(problem: Problem, theta: Array | None) -> _Iterate:
@@ -111,7 +135,7 @@ def _evaluate(problem: Problem, theta: Array, shift: float, weights: Array) -> _
 
 def _line_search(
     problem: Problem, here: _Iterate, direction: Array, decrement: float, weights: Array
-) -> tuple[_Iterate, float] | None:
+) -> tuple[_Iterate, float]:
     length = 1.0
     for _ in range(12):
         there = _evaluate(problem, here.theta + length * direction, here.log_total, weights)
@@ -121,7 +145,7 @@ def _line_search(
         if there.total > 1e-200 and (gain > length * decrement / 10 or is_level):
             return there, length
         length *= 0.5 if gain > -1 else 0.1
-    return None
+    raise _TooHardError
 
 
 def _update(inverse: Array, step: Array, change: Array) -> None:
@@ -132,32 +156,34 @@ def _update(inverse: Array, step: Array, change: Array) -> None:
         inverse += half + half.T
 
 
-def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature | None, int]:
-    """Whiten on `count` rows drawn by weight, or on more if a rare column needs it."""
-    table, rows = problem.table, slice(None)
-    units, sample = table.units, table
-    if count < table.shape[0] / 2:
-        marks = np.arange(count) + np.random.default_rng(0).random(count)
-        ends = np.cumsum(here.weights)
-        drawn = np.searchsorted(ends[:-1], marks * (ends[-1] / count))
-        first = np.flatnonzero(np.diff(drawn, prepend=-1))
-        rows, probs = drawn[first], np.diff(first, append=count) / count
-        sample = table.part(rows)
-    else:
-        count, probs = table.shape[0], here.weights / here.total
-    hessian = sample.covariance(probs, problem.targets + here.miss, units)
+def _sample(weights: Array, total: float, count: int) -> tuple[Array, Array]:
+    """Draw rows by weight. Give those that came up, and their shares of the draws."""
+    if count >= len(weights) / 2:
+        return np.arange(len(weights)), weights / total
+    rows, counts = np.empty(count, np.intp), np.empty(count)
+    found = sweeps.draw(weights, total / count, rows, counts)
+    return rows[:found], counts[:found] / counts[:found].sum()
+
+
+def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature, int]:
+    """Whiten on `count` draws, or on more if a rare column needs it."""
+    table, units = problem.table, problem.table.units
+    rows, probs = _sample(here.weights, here.total, count)
+    hessian = table.covariance(rows, probs, problem.targets + here.miss)
     if problem.noise is not None:
         hessian += problem.noise / units / units[:, None]
-    sd = np.sqrt(np.maximum(hessian.diagonal(), 1e-24))
     if not np.isfinite(hessian).all():
-        return None, count
+        raise _TooHardError
+    sd = np.sqrt(np.maximum(hessian.diagonal(), 1e-24))
     variances, vectors = np.linalg.eigh(hessian / sd / sd[:, None])
-    sd, is_flat = sd * units, variances < _FLAT
+    sd, flat = sd * units, np.count_nonzero(variances < _FLAT)
     vectors /= sd[:, None]
-    flats, axes = vectors[:, is_flat], vectors[:, ~is_flat] / np.sqrt(variances[~is_flat])
-    if not flats.size or _are_flat(problem, flats, sd):
-        return _Curvature(axes, flats, np.minimum(sd, _plain_sd(problem)), rows, probs), count
-    return (None, count) if sample is table else _curvature(problem, here, 8 * count)
+    flats, axes = vectors[:, :flat], vectors[:, flat:] / np.sqrt(variances[flat:])
+    if not flat or _are_flat(problem, flats, sd):
+        return _Curvature(axes, flats, sd, rows, probs), count
+    if len(rows) == table.shape[0]:
+        raise _TooHardError
+    return _curvature(problem, here, 8 * count)
 
 
 def _plain_sd(problem: Problem) -> Array:
@@ -187,22 +213,21 @@ def _is_interior(problem: Problem, here: _Iterate, curvature: _Curvature, size: 
     Then p·(1 + move) is positive and meets the targets. The true Hessian is at least `share` of
     the sample's, which bounds that step without forming it.
     """
-    share = min(1, np.nanmin(here.weights[curvature.rows] / curvature.probs) / here.total)
+    share = min(1, np.fmin.reduce(here.weights[curvature.rows] / curvature.probs) / here.total)
     longest_row = np.linalg.norm(problem.table.units @ abs(curvature.axes))
     return bool((size + 1e-16) * longest_row < share / 2)
 
 
-def _solution(
-    problem: Problem, here: _Iterate, curvature: _Curvature
-) -> Solution | Refutation | None:
-    if (abs(here.gradient) > 2 * _TOLERANCE * curvature.sd + problem.slack).any():
+def _solution(problem: Problem, here: _Iterate, flats: Array, sd: Array) -> Solution | Refutation:
+    if (abs(here.gradient) > 2 * _TOLERANCE * sd + problem.slack).any():
         # Columns that repeat each other have targets that do not.
-        direction = -curvature.flats @ (here.gradient @ curvature.flats)
-        return _refutation(problem, direction * problem.is_hard)
-    probs = np.divide(here.weights, here.total, out=here.weights)
-    theta = problem.shortest(here.theta, curvature.flats)
+        return _refutation(problem, -flats @ (here.gradient @ flats) * problem.is_hard)
+    probs = np.multiply(here.weights, 1 / here.total, out=here.weights)
+    theta = problem.shortest(here.theta, flats)
     return Solution(probs, theta, here.miss, log_ratio=here.theta @ here.miss - here.log_total)
 
 
-def _refutation(problem: Problem, direction: Array) -> Refutation | None:
-    return Refutation(direction) if problem.is_refuted_by(direction) else None
+def _refutation(problem: Problem, direction: Array) -> Refutation:
+    if not problem.is_refuted_by(direction):
+        raise _TooHardError
+    return Refutation(direction)

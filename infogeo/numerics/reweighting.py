@@ -55,7 +55,7 @@ def reweight(
     means = targets + solution.miss
     residual = np.where(is_active, solution.miss, means - means.clip(goal.lower, goal.upper))
     kl = -1.0 if solution.log_ratio is None else solution.log_ratio + log_mass
-    if kl < 1e-2:  # where that sum has lost digits
+    if kl < max(1e-6, 1 / len(probs)):  # that sum has lost digits that the solution has
         logs = whole.log_reference()
         kl = float(simplex.kl(probs, 0.0, (), softmax(logs)[0], 0.0, logs))
     return Tilt(probs, solution.theta, means, residual, kl, is_active)

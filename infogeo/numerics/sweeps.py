@@ -1,4 +1,4 @@
-"""One pass over dense rows that gives their tilted weights and the weighted sum of the rows.
+"""Compiled passes over dense rows: their tilted weights and weighted sum, and samples of them.
 
 Each block is read from memory once, and used twice from the cache. Rows are taken less an origin,
 so that columns far from zero keep their digits.
@@ -112,3 +112,32 @@ def by_columns(
                 s = add_freely(s, (column[i] - o) * block[i])
             sums[j] += s
     return total
+
+
+@procedure
+def draw(weights: Array, step: float, rows: Array, counts: Array) -> int:
+    """Draw one row from each `step` of the running total. List them, and give how many there are."""
+    found, drawn, total, mark = 0, 0, 0.0, step / 2
+    for i in range(len(weights)):
+        total += weights[i]
+        if total > mark:
+            before = drawn
+            while total > mark and drawn < len(rows):
+                drawn += 1
+                # An even stride might keep step with a pattern in the rows.
+                mark = step * (drawn + (0.7548776662466927 * drawn * drawn) % 1)
+            if drawn > before:
+                rows[found], counts[found] = i, drawn - before
+                found += 1
+    return found
+
+
+@procedure
+def standardise(x: Array, rows: Array, probs: Array, origin: Array, units: Array, out: Array) -> None:
+    """Fill each row of `out` with √prob·((x − origin)/units, 1)."""
+    factors = 1 / units
+    for i in range(len(rows)):
+        row, root, own = x[rows[i]], math.sqrt(probs[i]), out[i]
+        for j in range(len(factors)):
+            own[j] = (row[j] - origin[j]) * factors[j] * root
+        own[len(factors)] = root

@@ -100,26 +100,24 @@ class Table:
         mean = origin + self.units * self.average(probs, origin)
         return mean, self.units * np.sqrt(self.average(probs, mean, np.square))
 
-    def covariance(self, probs: Array, origin: Array, units: Array) -> Array:
-        """Give the covariance of x/units. The origin must be near the mean."""
+    def covariance(self, rows: Array, probs: Array, origin: Array) -> Array:
+        """Give the covariance of x/units on some rows. The origin must be near their mean."""
+        units, k = self.units, self.shape[1]
         if self.is_sparse:
-            scaled = self.x.multiply(1 / units).tocsr()
+            scaled = self.x[rows].multiply(1 / units).tocsr()
             mean = probs @ scaled
             return (scaled.T @ scaled.multiply(probs[:, None])).toarray() - np.outer(mean, mean)
-        total, mean = np.zeros((len(units),) * 2), np.zeros(len(units))
-        for block in row_blocks(self.shape):
-            roots = np.sqrt(probs[block])
-            rows = np.subtract(self.x[block].T, origin[:, None], order="C")
-            rows *= 1 / units[:, None]
-            rows *= roots
-            total += rows @ rows.T
-            mean += rows @ roots
-        return total - np.outer(mean, mean)
+        total = np.zeros((k + 1, k + 1))
+        for block in row_blocks((len(rows), k)):
+            standard = np.empty((len(rows[block]), k + 1))
+            sweeps.standardise(self.x, rows[block], probs[block], origin, units, standard)
+            total += standard.T @ standard
+        return total[:k, :k] - total[:k, k:] * total[k, :k]
 
     def sweep(
         self, origin: Array, theta: Array, logs: Array | None, shift: float, weights: Array
     ) -> tuple[float, Array]:
-        """Set weights = exp(logs + heights − shift). Give their total and Σ weights·(x − origin)."""
+        """Set weights = exp(logs + heights − shift). Give Σ weights and Σ weights·(x − origin)."""
         if self.is_sparse:
             np.exp(self.heights(theta, origin) + (0 if logs is None else logs) - shift, out=weights)
             return (total := weights.sum()), weights @ self.x - total * origin
