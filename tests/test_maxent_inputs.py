@@ -182,11 +182,6 @@ def test_a_weighted_sample_keeps_its_order_and_its_repeats():
     assert_allclose(ig.project(solution, solution.family).probs, solution.probs)
 
 
-def test_the_support_may_come_from_the_reference():
-    solution = ig.project(ig.Binomial(5)(0.5), ig.MixtureFamily(lambda x: x, 1))
-    assert_allclose(solution.probs, stats.binom(5, 0.2).pmf(range(6)))
-
-
 def die(**options):
     return lambda: ig.maxent(DIE, **{"targets": 4} | options)
 

@@ -89,8 +89,8 @@ def read_constraints(names: Labels, given: dict[str, Any], cov: Any, alpha: Any)
         is_bounded = np.isfinite(lower) | np.isfinite(upper)
         if (is_free := ~is_target & ~is_bounded).any():
             raise ValueError(
-                f"feature {names[int(is_free.argmax())]!r} has neither a finite entry in targets nor a "
-                "bound; give it one, or drop the column"
+                f"feature {names[int(is_free.argmax())]!r} has neither a finite entry in targets "
+                "nor a bound; give it one, or drop the column"
             )
         is_noisy = np.zeros(k, bool) if cov is None else cov.diagonal() > 0
         _check_agreement(names, np.where(is_noisy, np.nan, targets), lower, upper, precision)

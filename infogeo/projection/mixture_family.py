@@ -177,6 +177,8 @@ class MixtureFamily:
     def _placed(self, reference: Any) -> tuple[Rows | Space, Any]:
         """Give the support, which may depend on the reference, and the reference in plain form."""
         reference = plain(reference, self._rows)
+        if reference is None and isinstance(self._function, ExponentialModel):
+            reference = self._function._log_base
         if self._rows is not None:
             return self._rows, reference
         space = space_of(self._function, reference, self._support)

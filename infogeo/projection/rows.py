@@ -141,21 +141,19 @@ def is_distribution(p: Any) -> bool:
 
 def space_of(function: Any, reference: Any, support: Any) -> Rows | Space:
     """Set features on a support that a model or the reference may give, or cut short."""
-    is_named = isinstance(function, Model)
-    if support is None and not (is_named or is_distribution(reference)):
-        raise ValueError(
-            "support must be given with a function, unless reference is a distribution"
-        )
-    if (space := density_space(function, reference, support)) is not None:
+    is_named, is_law = isinstance(function, Model), is_distribution(reference)
+    if support is None and not (is_named or is_law):
+        raise ValueError("support must be given with a function, unless reference has one")
+    is_weights = not (reference is None or is_law or callable(reference))
+    if not is_weights and (space := density_space(function, reference, support)) is not None:
         return space
     support = function if support is None and is_named else support
     support = support.support if isinstance(support, Model) else support
-    if is_distribution(reference) and (
-        support is None or listed_values(as_support(support)) is None
-    ):
-        support = as_base(reference, support).support
-    rows = listed_rows(function, support)
-    assert rows is not None
+    rows = None if support is None else listed_rows(function, support)
+    if rows is None and is_law:
+        rows = listed_rows(function, as_base(reference, support).support)
+    if rows is None:
+        raise ValueError("weights need a finite support; give a distribution or a log-density")
     return rows
 
 

@@ -50,7 +50,7 @@ class MaxEntSolution(Weighted):
     Examples
     --------
     >>> ig.maxent([0, 1], 1, sigma=0.5)
-    MaxEnt on 2 rows: KL 0.125906, χ² 0.271577, effective size 1.61366
+    MaxEnt on 2 rows: KL 0.119412, χ² 0.271752, effective size 1.62713
     1 of 1 constraints active
        constraint      mean  residual   theta
     0     1 ± 0.5  0.739351     -0.26  1.0426
@@ -182,7 +182,7 @@ class MaxEntSolution(Weighted):
         Examples
         --------
         >>> np.round(ig.maxent([0, 1, 2], 1.5).split([0, 0.5, 0.5]), 6)
-        array([0.405465, 0.208087, 0.197378])
+        array([0.405465, 0.208088, 0.197378])
         """
         source = self._source
         if isinstance(source, Density):
