@@ -36,14 +36,14 @@ class Fit(NamedTuple):
 
 
 def fit_nodes(
-    nodes: Nodes, goal: Goal, start: Array | None, held: Array | None = None
+    nodes: Nodes, goal: Goal, start: Array | None, held: Array | None = None, explain: bool = False
 ) -> Fit | Clash:
     """Solve from a guess at θ, with θ = 0 for all but the constraints that are `held`."""
     if held is not None:
         noise = None if goal.noise is None else goal.noise * np.outer(held, held)
         ends = np.where(held, goal.lower, -np.inf), np.where(held, goal.upper, np.inf)
         goal = Goal(*ends, noise, goal.precision)
-    tilt = _from_the_inside(nodes, goal, start)
+    tilt = _from_the_inside(nodes, goal, start, explain)
     if isinstance(tilt, Clash):
         return tilt
     deviations = abs(nodes.values - tilt.means)
@@ -56,13 +56,13 @@ def fit_nodes(
     )
 
 
-def _from_the_inside(nodes: Nodes, goal: Goal, start: Array | None) -> Tilt | Clash:
+def _from_the_inside(nodes: Nodes, goal: Goal, start: Array | None, explain: bool) -> Tilt | Clash:
     """Leave out far nodes for as long as they change nothing: Newton's method crawls past them."""
     gaps = abs(nodes.values - nodes.values.clip(goal.lower, goal.upper))
     distances = (gaps / small_sizes(gaps[:: 1 + len(gaps) // 2000])).max(axis=-1, initial=0)
     ring = _RING * max(1, distances.min())
     while not (is_near := distances <= ring).all():
-        far, found = nodes.take(~is_near), _tilt(nodes.take(is_near), goal, start)
+        far, found = nodes.take(~is_near), _tilt(nodes.take(is_near), goal, start, explain)
         if isinstance(found, Clash):
             if (far.values @ found.certificate <= found.possible).all():
                 return found
@@ -73,10 +73,10 @@ def _from_the_inside(nodes: Nodes, goal: Goal, start: Array | None) -> Tilt | Cl
                 probs[is_near] = found.probs
                 return found._replace(probs=probs)
         ring = _RING * distances[~is_near].min()
-    return _tilt(nodes, goal, start)
+    return _tilt(nodes, goal, start, explain)
 
 
-def _tilt(nodes: Nodes, goal: Goal, start: Array | None) -> Tilt | Clash:
+def _tilt(nodes: Nodes, goal: Goal, start: Array | None, explain: bool) -> Tilt | Clash:
     """Tilt the reference by the guess first, if that lowers the dual. It changes no solution."""
     is_target, logs = goal.lower == goal.upper, nodes.log_weights
     head = np.zeros(len(is_target)) if start is None else start * is_target
@@ -86,5 +86,5 @@ def _tilt(nodes: Nodes, goal: Goal, start: Array | None) -> Tilt | Clash:
         logs, goal = tilted, goal._replace(lower=goal.lower - pull, upper=goal.upper - pull)
     else:
         head[:] = 0
-    found = reweight(Table(nodes.values), goal, logs)
+    found = reweight(Table(nodes.values), goal, logs, explain=explain)
     return found if isinstance(found, Clash) else found._replace(theta=found.theta + head)

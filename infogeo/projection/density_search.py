@@ -13,18 +13,18 @@ from infogeo.numerics import Array
 from infogeo.numerics.progress import progress
 from infogeo.numerics.relations import basis_of
 from infogeo.numerics.tilts import Clash, Goal
+from infogeo.projection.density_clashes import holds, peaks, rising_axes, sharpened
 from infogeo.projection.density_fits import Fit, fit_nodes
 from infogeo.projection.density_nodes import EPSILON, LARGEST, Guide, Setting, Solved, misses
 
 _MAX_ROUNDS, _MAX_WINDOWS, _MAX_POLISHES = 25, 14, 6
-# By the number of axes: how many past guides the nodes still resolve, the tolerance that they do
-# it to, and by how much the bound in a certificate may exceed the least, as a share of the gap.
-_MEMORY, _ROUGH, _SLACK = (8, 3, 2), (1e-7, 1e-4, 1e-2), (1e-7, 1e-3, 1e-1)
+# By the number of axes: how many past guides the nodes still resolve, and to what tolerance.
+_MEMORY, _ROUGH = (8, 3, 2), (1e-7, 1e-4, 1e-2)
 # The most by which a mean may miss, in mean absolute deviations. Quadrature adds 1e-9.
 _MISS = 5e-9
 # The most rounding that a log-density may have where it counts.
 _MAX_NOISE = 2e-7
-_MAX_BLUR, _FIRST_SLACK = 1e-4, 0.1
+_MAX_BLUR = 1e-4
 
 
 def solve(setting: Setting, goal: Goal) -> Solved | Clash:
@@ -63,33 +63,20 @@ def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> Fit | Clash
     """
     reach, rank = guides[0].reach, len(setting.axes) - 1
     last: Fit | Clash | None = None
-    slack, blurred_rounds = _FIRST_SLACK, 0
+    explain, blurred_rounds = False, 0
     for _ in progress(range(_MAX_ROUNDS), None, "MaxEnt"):
         sizes = last.sizes if isinstance(last, Fit) else None
         nodes = setting.nodes(guides[: _MEMORY[rank]], _ROUGH[rank], sizes)
+        if isinstance(last, Clash) and holds(last, nodes):
+            if explain:
+                rises = rising_axes(setting, guides[0])
+                return rises if rises.any() else sharpened(setting, goal, last, guides[0], nodes)
+            explain = True  # which is dear, and wasted while the nodes are merely too coarse
+        start = guides[0].theta if isinstance(last, Fit) else None
+        last = fit_nodes(nodes, goal, start, explain=explain)
         if isinstance(last, Clash):
-            top, margin = (
-                (nodes.values @ last.certificate).max(),
-                slack * (last.needed - last.possible),
-            )
-            if top + margin < last.needed:
-                is_sharp = slack < 2 * _SLACK[rank] or guides[0].noise > 1e-6
-                if (is_sharp or slack == _FIRST_SLACK) and (
-                    rises := _rises(setting, guides[0])
-                ).any():
-                    return rises
-                if is_sharp and np.count_nonzero(last.certificate) == 1:  # the end of a range
-                    return last._replace(possible=round(float(top), -int(np.log10(margin))) + 0.0)
-                if is_sharp:
-                    return last._replace(possible=float(top + margin))
-                slack /= 100
-        last = fit_nodes(nodes, goal, guides[0].theta if isinstance(last, Fit) else None)
-        if isinstance(last, Clash):
-            # This guide has a peak wherever the certificate comes close to failing.
-            theta = last.certificate / (slack * (last.needed - last.possible))
-            peak = nodes.values[np.argmax(nodes.values @ last.certificate)]
-            guides.insert(0, Guide(theta, peak, reach, EPSILON * abs(theta) @ abs(peak)))
-            if not (guides[0].noise < 1e-2 and abs(theta).max() < LARGEST):
+            guides.insert(0, peaks(last, nodes, reach))
+            if not (guides[0].noise < 1e-2 and abs(guides[0].theta).max() < LARGEST):
                 raise _on_boundary(last.certificate)
             continue
         if (face := last.face()) is not None:
@@ -104,18 +91,6 @@ def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> Fit | Clash
         if blur == 1 and last.distance(guides[1].theta) < 0.3:
             return last
     raise ConvergenceError("MaxEnt did not settle: the density is too narrow or too uneven")
-
-
-def _rises(setting: Setting, guide: Guide) -> Array:
-    """Tell along which axes θ·S rises, outside the window, above its value at the centre."""
-    rises = np.full(len(setting.axes), False)
-    for factor in (1e3, 1e12, 1e50) if setting.is_unbounded.any() else ():
-        wide = Guide(0 * guide.theta, guide.centre, factor * guide.reach)
-        _, values, coords = setting.nodes([wide], np.inf)
-        rounding = 1e-14 * (abs(values) + abs(guide.centre)) @ abs(guide.theta)
-        is_higher = (values - guide.centre) @ guide.theta > rounding
-        rises |= (setting.beyond(coords[is_higher]) > guide.reach).any(axis=0)
-    return rises
 
 
 def _polish(setting: Setting, goal: Goal, fit: Fit) -> Solved | None:
