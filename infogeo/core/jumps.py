@@ -59,6 +59,8 @@ def _level_ends(side: Interval, function: Callable[[Array], Array]) -> tuple[Int
     if side.high - side.low < np.inf:
         t = np.r_[t, np.linspace(side.low, side.high, _GRID)]
     t = np.unique(t[(side.low < t) & (t < side.high)])
+    # Far out the grids of two anchors nearly coincide, which would pass for a level stretch.
+    t = t[np.diff(t, prepend=-np.inf) > 1e-14 * abs(t)]
     values = function(t)
     inside, outside, columns = [], [], []
     for at, rows in ((t, values), (t[::-1], values[::-1])):

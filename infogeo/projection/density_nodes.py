@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from infogeo.core.boxes import with_breaks
 from infogeo.core.point import Point
 from infogeo.core.regions import region_of
 from infogeo.families.bases import Base
@@ -160,6 +161,19 @@ class Setting:
         family = ExponentialFamily.__new__(ExponentialFamily)
         family._set_up(self.base, self.trial, guide.theta, tolerance=tolerance_at(guide.noise))
         return Point(family, (guide.theta, np.array(psi), eta), ())
+
+    def with_peaks(self, coords: Array, shares: Array) -> "Setting":
+        """Put a break at each narrow peak, so that no later quadrature can miss it."""
+        support, counts = self.trial.support, shares > 1e-15
+        for axis, x in enumerate(coords[counts].T):
+            order = np.argsort(x)
+            x, weights = x[order], shares[counts][order]
+            ends = 1 + np.flatnonzero(np.diff(x) > np.ptp(x) / 10)
+            for near, part in zip(np.split(x, ends), np.split(weights, ends), strict=True):
+                middle = np.average(near, weights=part)
+                if len(near) > 8 and abs(middle) > 30 * np.average(abs(near - middle), weights=part):
+                    support = with_breaks(support, middle * (np.arange(len(self.axes)) == axis))
+        return Setting(self.base, self.trial._replace(support=support))
 
     def on_face(self, nodes: Nodes) -> "Setting | None":
         """Keep to the x at which S lies in the plane of these nodes. None if they have no mass."""

@@ -102,7 +102,7 @@ def _polish(setting: Setting, goal: Goal, fit: Fit) -> Solved | None:
         theta = np.zeros(len(held))
         theta[basis] = plane.matrix @ fit.tilt.theta
         guide = Guide(theta, fit.tilt.means, setting.whole, fit.noise)
-        marked = _marked(setting, fit)
+        marked = setting.with_peaks(fit.nodes.coords, fit.shares)
         log_mass, offsets = marked.moments(guide)
         nodes = fit.nodes
         if log_mass == np.inf:
@@ -147,28 +147,19 @@ def _polish(setting: Setting, goal: Goal, fit: Fit) -> Solved | None:
         offsets - offsets.clip(goal.lower - centre, goal.upper - centre),
         float(theta @ offsets - log_mass),
         is_active,
-        _covariance(marked, fit, guide),
+        _covariance(setting, marked, fit, guide),
         guide.noise,
         plane.matrix,
     )
 
 
-def _marked(setting: Setting, fit: Fit) -> Setting:
-    """Put a break at a narrow peak, so that no later quadrature can miss it."""
-    probs, coords = fit.tilt.probs, fit.nodes.coords
-    middle = probs @ coords
-    is_narrow = abs(middle) > 30 * probs @ abs(coords - middle)
-    support = with_breaks(setting.trial.support, np.where(is_narrow, middle, 0))
-    return Setting(setting.base, setting.trial._replace(support=support))
-
-
-def _covariance(setting: Setting, fit: Fit, guide: Guide) -> Array:
+def _covariance(setting: Setting, marked: Setting, fit: Fit, guide: Guide) -> Array:
     rows = (fit.nodes.values - guide.centre) * np.sqrt(fit.tilt.probs)[:, None]
     covariance, distances = rows.T @ rows, setting.beyond(fit.nodes.coords)
     tails = rows[(distances > 0.7 * distances.max(axis=0)).any(axis=-1)]
     if ((tails**2).sum(axis=0) <= 1e-10 * covariance.diagonal()).all():
         return covariance
-    products = setting.moments(guide, lambda rows: [a * b for a in rows for b in rows])[1]
+    products = marked.moments(guide, lambda rows: [a * b for a in rows for b in rows])[1]
     return products.reshape(covariance.shape)
 
 
