@@ -77,6 +77,13 @@ class Space:
     @np.errstate(all="ignore")
     def project(self, goal: Goal, columns: Array) -> Density | Clash:
         """Meet a goal whose entries constrain the features that `columns` lists."""
+        try:
+            return self._project(goal, columns)
+        except InfeasibleError as error:  # which lists entries of the goal
+            error.constraints = tuple(np.unique(columns[list(error.constraints)]).tolist())
+            raise
+
+    def _project(self, goal: Goal, columns: Array) -> Density | Clash:
         named = self._named and self._named.of_columns(columns)
         if named:
             try:
@@ -88,7 +95,8 @@ class Space:
         found = density_search.solve(self._setting.of_columns(columns), goal)
         if isinstance(found, Clash):
             return found
-        is_whole = vars(found.point.model)["_base"] is self._base  # and not cut to a face
+        family = found.point.model
+        is_whole = isinstance(family, ExponentialFamily) and family._base is self._base  # no face
         if named and is_whole and named.model._is_valid(state := named.state_at(found.theta)):
             found = found._replace(point=Point(named.model, state, ()))
         if (log_mass := self._log_mass()) < np.inf:

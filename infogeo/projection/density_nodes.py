@@ -129,8 +129,8 @@ class Setting:
             for log, guide in zip(logs, guides, strict=True):
                 if (guide.reach < first.reach).any():  # fade out, since a jump is dear to find
                     share = self.beyond(coords_in(rows)) / guide.reach
-                    share = (share**2).sum(axis=-1)
-                    log[...] = np.where(share < count, log - 50 * share, -np.inf)
+                    faded = log - 50 * np.vecdot(share, share)
+                    log[...] = np.where(share.max(axis=-1) < 1, faded, -np.inf)
             if sizes is None:
                 return logs, []
             scaled = (np.moveaxis(rows[1:-count], 0, -1) - first.centre) / sizes
@@ -146,7 +146,7 @@ class Setting:
     def moments(
         self, guide: Guide, factors: Callable[[list[Array]], list[Array]] = list
     ) -> tuple[float, Array]:
-        """Give the guide's log mass and the means of factors of S − centre, on the whole support."""
+        """Give the guide's log mass and the means of `factors` of S − centre, with no window."""
 
         def combine(_: Array, rows: Array) -> tuple[list[Array], list[Array]]:
             centred = [row - at for row, at in zip(rows[1:], guide.centre, strict=True)]
@@ -171,15 +171,19 @@ class Setting:
             ends = 1 + np.flatnonzero(np.diff(x) > np.ptp(x) / 10)
             for near, part in zip(np.split(x, ends), np.split(weights, ends), strict=True):
                 middle = np.average(near, weights=part)
-                if len(near) > 8 and abs(middle) > 30 * np.average(abs(near - middle), weights=part):
+                if len(near) > 8 and abs(middle) > 30 * np.average(
+                    abs(near - middle), weights=part
+                ):
                     support = with_breaks(support, middle * (np.arange(len(self.axes)) == axis))
         return Setting(self.base, self.trial._replace(support=support))
 
     def on_face(self, nodes: Nodes) -> "Setting | None":
         """Keep to the x at which S lies in the plane of these nodes. None if they have no mass."""
         face = _Face(self.base, self.trial.statistic, *basis_of(nodes.values))
+        if len(face.basis) >= len(basis_of(self.trial.table)[0]):  # they merely lie close together
+            return None
         # A face with mass holds the neighbours of most of its nodes.
-        coords = nodes.coords * np.random.default_rng(0).normal(1, 1e-7, nodes.coords.shape)
+        coords = nodes.coords * np.random.default_rng(0).normal(1, 1e-5, nodes.coords.shape)
         coords = np.where([axis.integer for axis in self.axes], nodes.coords.round(), coords)
         if np.isfinite(face(self._embed(coords)[0])).mean() < 0.1:
             return None

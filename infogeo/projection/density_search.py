@@ -4,10 +4,10 @@ An unbounded support is seen through a window, which grows while the solution le
 If it never stops leaning, mass escapes to infinity and there is no maximum.
 """
 
+from typing import NamedTuple
 
 import numpy as np
 
-from infogeo.core.boxes import with_breaks
 from infogeo.errors import ConvergenceError, InfeasibleError
 from infogeo.numerics import Array
 from infogeo.numerics.progress import progress
@@ -18,13 +18,27 @@ from infogeo.projection.density_fits import Fit, fit_nodes
 from infogeo.projection.density_nodes import EPSILON, LARGEST, Guide, Setting, Solved, misses
 
 _MAX_ROUNDS, _MAX_WINDOWS, _MAX_POLISHES = 25, 14, 6
-# By the number of axes: how many past guides the nodes still resolve, and to what tolerance.
-_MEMORY, _ROUGH = (8, 3, 2), (1e-7, 1e-4, 1e-2)
 # The most by which a mean may miss, in mean absolute deviations. Quadrature adds 1e-9.
 _MISS = 5e-9
 # The most rounding that a log-density may have where it counts.
 _MAX_NOISE = 2e-7
-_MAX_BLUR = 1e-4
+# The most rounding in a guide, and the share of a window beyond which its edge begins.
+_MAX_BLUR, _OUTER = 1e-4, 0.7
+
+
+class _Effort(NamedTuple):
+    memory: int  # how many past guides the nodes still resolve
+    tolerance: float  # to which they do; the true error is about its square
+    nodes: float  # for all the rounds in one window
+    depth: float  # the size of θ·S out to which escaping mass is followed
+
+
+# By the number of axes.
+_EFFORTS = {
+    1: _Effort(8, 1e-7, 4e6, 1e9),
+    2: _Effort(3, 1e-4, 4e6, 1e5),
+    3: _Effort(2, 1e-2, 1.5e7, 1e4),
+}
 
 
 def solve(setting: Setting, goal: Goal) -> Solved | Clash:
@@ -39,11 +53,8 @@ def solve(setting: Setting, goal: Goal) -> Solved | Clash:
             return found
         leans, depth = found, 0.0
         if isinstance(found, Fit):
-            is_outer = setting.beyond(found.nodes.coords) > 0.7 * reach
-            ends = abs(found.nodes.values[is_outer.any(axis=-1)]).max(axis=0, initial=0)
-            leans, depth = found.shares @ is_outer > 1e-9, ends @ abs(found.tilt.theta)
-            is_last = not (windows_left and depth * EPSILON < _MAX_NOISE and is_outer.any())
-            is_last |= (ends > LARGEST**0.6).any()
+            leans, depth, is_last = _at_edge(setting, found, reach)
+            is_last |= not windows_left
             if (is_last or not leans.any()) and (solved := _polish(setting, goal, found)):
                 return solved
             if is_last:
@@ -61,12 +72,14 @@ def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> Fit | Clash
 
     Or give the face that holds the solution, or the axes along which the window hides it.
     """
-    reach, rank = guides[0].reach, len(setting.axes) - 1
+    reach, effort = guides[0].reach, _EFFORTS[len(setting.axes)]
     last: Fit | Clash | None = None
-    explain, blurred_rounds = False, 0
+    explain, blurred_rounds, spent = False, 0, 0
     for _ in progress(range(_MAX_ROUNDS), None, "MaxEnt"):
         sizes = last.sizes if isinstance(last, Fit) else None
-        nodes = setting.nodes(guides[: _MEMORY[rank]], _ROUGH[rank], sizes)
+        nodes = setting.nodes(guides[: effort.memory], effort.tolerance, sizes)
+        if (spent := spent + len(nodes.values)) > effort.nodes:
+            break
         if isinstance(last, Clash) and holds(last, nodes):
             if explain:
                 rises = rising_axes(setting, guides[0])
@@ -90,7 +103,22 @@ def _in_window(setting: Setting, goal: Goal, guides: list[Guide]) -> Fit | Clash
             raise _on_boundary(last.tilt.is_active)
         if blur == 1 and last.distance(guides[1].theta) < 0.3:
             return last
-    raise ConvergenceError("MaxEnt did not settle: the density is too narrow or too uneven")
+    raise ConvergenceError(
+        "MaxEnt did not settle within its limit of work: the density is too narrow or too uneven "
+        "for quadrature, or the targets are on the boundary of what is attainable"
+    )
+
+
+def _at_edge(setting: Setting, fit: Fit, reach: Array) -> tuple[Array, float, bool]:
+    """Give the axes that the fit leans on, the size of θ·S there, and whether to stop there."""
+    is_outer = setting.beyond(fit.nodes.coords) > _OUTER * reach
+    leans, rows = fit.shares @ is_outer > 1e-9, is_outer.any(axis=-1)
+    deviations = abs(fit.nodes.values[rows] - fit.tilt.means)
+    depths = deviations @ abs(fit.tilt.theta)
+    depth = np.average(depths, weights=fit.shares[rows]) if leans.any() else depths.max(initial=0)
+    limit = _EFFORTS[len(reach) if leans.any() else 1].depth
+    is_last = depth > limit or not rows.any() or deviations.max() > LARGEST**0.6
+    return leans, float(depth), bool(is_last)
 
 
 def _polish(setting: Setting, goal: Goal, fit: Fit) -> Solved | None:
@@ -147,27 +175,29 @@ def _polish(setting: Setting, goal: Goal, fit: Fit) -> Solved | None:
         offsets - offsets.clip(goal.lower - centre, goal.upper - centre),
         float(theta @ offsets - log_mass),
         is_active,
-        _covariance(setting, marked, fit, guide),
+        _covariance(marked, fit, guide),
         guide.noise,
         plane.matrix,
     )
 
 
-def _covariance(setting: Setting, marked: Setting, fit: Fit, guide: Guide) -> Array:
+def _covariance(setting: Setting, fit: Fit, guide: Guide) -> Array:
+    """Take it from the nodes, unless the tails are too heavy for that."""
     rows = (fit.nodes.values - guide.centre) * np.sqrt(fit.tilt.probs)[:, None]
-    covariance, distances = rows.T @ rows, setting.beyond(fit.nodes.coords)
-    tails = rows[(distances > 0.7 * distances.max(axis=0)).any(axis=-1)]
+    covariance, coords = rows.T @ rows, fit.nodes.coords[:, setting.is_unbounded]
+    distances = abs(coords - fit.tilt.probs @ coords)
+    tails = rows[(distances > _OUTER * distances.max(axis=0)).any(axis=-1)]
     if ((tails**2).sum(axis=0) <= 1e-10 * covariance.diagonal()).all():
         return covariance
-    products = marked.moments(guide, lambda rows: [a * b for a in rows for b in rows])[1]
+    products = setting.moments(guide, lambda rows: [a * b for a in rows for b in rows])[1]
     return products.reshape(covariance.shape)
 
 
 def _no_maximum(fit: Fit) -> InfeasibleError:
     return InfeasibleError(
-        "no maximum exists, or none that float64 can hold: the entropy keeps rising as mass moves "
-        "towards infinity; bound the support, constrain a feature that grows faster, or give a "
-        "reference with lighter tails",
+        "no maximum exists, or none within reach of quadrature: the entropy keeps rising as "
+        "mass moves towards infinity; bound the support, constrain a feature that grows faster, or "
+        "give a reference with lighter tails",
         np.flatnonzero(fit.tilt.is_active).tolist(),
     )
 
