@@ -178,11 +178,17 @@ class _Descent:
             there = weigh(trial := logits + length * change, caps)
             # The slope, unlike the value, is not lost in rounding.
             slope = (there.probs - here.probs) @ change + length * bend - decrement
-            is_quadratic = length * highest < 0.5 and (caps is None or slope < decrement / 4 + 1e-28)
+            is_quadratic = length * highest < 0.5 and (
+                caps is None or slope < decrement / 4 + 1e-28
+            )
             if (length == high and (slope < 0 or is_quadratic)) or (
                 -0.3 * decrement < slope <= 0 or high - low < 1e-9 * high
             ):
-                self.theta, self.logits, self.weights = self.theta + length * direction, trial, there
+                self.theta, self.logits, self.weights = (
+                    self.theta + length * direction,
+                    trial,
+                    there,
+                )
                 return length
             low, high = (length, high) if slope < 0 else (low, length)
             length = (low + high) / 2

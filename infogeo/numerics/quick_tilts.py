@@ -15,7 +15,7 @@ from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.progress import progress
 
 _MAX_STEPS = 60
-A,B,C,W,TR=40,1500,30,16,.3
+A, B, C, W, TR = 40, 1500, 30, 16, 0.3
 # The most by which the means may miss, in standard deviations along any direction.
 _TOLERANCE = 1e-9
 # Tables with no more entries than this take exact Newton steps, down to rounding.
@@ -75,7 +75,9 @@ def _rough_theta(problem: Problem) -> Array | None:
     return None
 
 
-def _minimise(problem: Problem, start: Array | None, is_rough: bool = False) -> Solution | Refutation:
+def _minimise(
+    problem: Problem, start: Array | None, is_rough: bool = False
+) -> Solution | Refutation:
     n, k = problem.table.shape
     is_small, here = n * k <= _SMALL and not is_rough, _start(problem, start)
     # No solution lies further from the reference than its lightest row does.

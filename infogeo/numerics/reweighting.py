@@ -77,16 +77,25 @@ def _meet(
         found = tilting.solve(part, None if guess is None else guess[is_active])
         if isinstance(found, Refutation):
             return Outcome(spread_out(found.direction, is_active), None)
-        # Measure a mean from a bound that is near, so that a small breach keeps its digits.
-        rough = table.ranges[0] + table.units * table.average(found.probs, table.ranges[0])
-        bound = np.where(rough - goal.lower < goal.upper - rough, goal.lower, goal.upper)
-        origin = np.where(abs(bound - rough) < table.units, bound, rough)
-        origin[is_active] = part.targets
-        miss = table.units * table.average(found.probs, origin)
-        # A slight breach may hide a face, but chasing one that is only rounding goes in circles.
-        leeway = 10.0 ** min(-9, next(rounds) / 4 - 14)
-        allowed = leeway * sizes(table, origin, found.probs) + 4 * ROUNDING * abs(origin)
-        is_below, is_above = goal.lower - origin - miss > allowed, origin - goal.upper + miss > allowed
+        origin, miss = (
+            np.where(is_active, targets, found.probs @ table.x),
+            spread_out(found.miss, is_active),
+        )
+        # Measure a mean from a bound that is near, so that a slight breach keeps its digits.
+        bound = np.where(origin - goal.lower < goal.upper - origin, goal.lower, goal.upper)
+        near = ~is_active & (abs(bound - origin) < 1e-8 * table.units + 1e-12 * abs(origin))
+        allowed = np.zeros(len(origin))
+        if near.any():
+            origin[near], close = bound[near], table.part(None, near)
+            miss[near] = close.units * close.average(found.probs, bound[near])
+            # Such a breach may hide a face, but chasing one that is only rounding goes in circles.
+            leeway = 10.0 ** min(-9, next(rounds) / 3 - 14)
+            allowed[near] = leeway * sizes(close, bound[near], found.probs)
+            allowed += 4 * ROUNDING * abs(origin)
+        is_below, is_above = (
+            goal.lower - origin - miss > allowed,
+            origin - goal.upper + miss > allowed,
+        )
         theta = spread_out(found.theta, is_active)
         last[:] = [(found._replace(theta=theta, miss=miss), origin, is_active)]
         return Outcome(theta + spread_out(found.escape, is_active), 1.0 * is_below - is_above)

@@ -133,7 +133,9 @@ def draw(weights: Array, step: float, rows: Array, counts: Array) -> int:
 
 
 @procedure
-def standardise(x: Array, rows: Array, probs: Array, origin: Array, units: Array, out: Array) -> None:
+def standardise(
+    x: Array, rows: Array, probs: Array, origin: Array, units: Array, out: Array
+) -> None:
     """Fill each row of `out` with √prob·((x − origin)/units, 1)."""
     factors = 1 / units
     for i in range(len(rows)):

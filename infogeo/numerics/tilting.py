@@ -40,7 +40,8 @@ def solve(problem: Problem, start: Array | None = None) -> Solution | Refutation
 def _by_single_columns(problem: Problem) -> Solution | Refutation | None:
     """Settle a target that is at or beyond the end of its column's range."""
     table, targets = problem.table, problem.targets
-    (lowest, highest), rounding = table.ranges, ROUNDING * abs(targets)
+    lowest, highest = table.ranges
+    rounding = np.maximum(ROUNDING * abs(targets), np.minimum(problem.slack, 1e-14 * table.units))
     at_end = (np.minimum(targets - lowest, highest - targets) <= rounding) & problem.is_hard
     if not at_end.any():
         return None
