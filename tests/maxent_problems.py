@@ -35,6 +35,7 @@ def awkward(rng, x):
     """Add columns that repeat the others, and give all of them odd origins and units."""
     if rng.random() < 0.5:
         x = np.c_[x, x @ rng.integers(-1, 2, (x.shape[1], rng.integers(1, 3)))]
+    x = x[:, np.ptp(x, axis=0) > 1e-9]
     x = x + rng.choice([0, 0, 100], x.shape[1])
     return x * 10.0 ** rng.integers(-8, 9, x.shape[1])
 

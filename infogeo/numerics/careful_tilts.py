@@ -47,8 +47,7 @@ def descend(problem: Problem, on_face: OnFace) -> Solution | Refutation:
     spread = sizes(problem.table, problem.targets)
     strict = Rounding(ROUNDING * abs(problem.targets), ROUNDING)
     lenient = Rounding(problem.slack, _TOLERANCE)
-    # A target near zero may be out of reach by a floor.
-    loosest = Rounding(problem.slack + 1e-14 * spread, _TOLERANCE)
+    loosest = Rounding(problem.loosest_slack(), _TOLERANCE)
     # Leniency would blur a solution that is far narrower than the rows are, so it comes later, and
     # the floor comes only once rounding is known to be the obstacle.
     for rounding in (strict, lenient, loosest):
@@ -117,7 +116,7 @@ class _Descent:
                 for face, normal in self._faces(change > -0.1, direction):
                     if isinstance(found := on_face(face, normal), Solution):
                         return found
-            if decrement < _CONVERGED and (solution := self._checked(noise)):
+            if decrement < _CONVERGED and (solution := self._checked(axes, noise)):
                 return solution
         raise _RoundingError if decrement < _CONVERGED**2 else FloatingPointError
 
@@ -194,14 +193,24 @@ class _Descent:
             length = (low + high) / 2
         raise FloatingPointError
 
-    def _checked(self, noise_shares: Array) -> Solution | None:
+    def _checked(self, axes: Array, noise_shares: Array) -> Solution | None:
         """Check the means, since the decrement is blind to a far outlier that has little weight."""
         problem, frame, probs = self.problem, self.frame, self.weights.probs
         table, targets, theta = problem.table, problem.targets, self.theta
         miss = table.units * table.average(probs, targets)
-        allowed = _TOLERANCE * sizes(table, targets, probs) + 4 * frame.rounding.at(frame.size)
+        size = sizes(table, targets, probs)
+        allowed = _TOLERANCE * size + 4 * frame.rounding.at(frame.size)
         if (abs(miss + self.root.T @ (self.root @ theta)) > allowed).any():
             return None
+        if problem.noise is not None:
+            # The logits round as θ·x does, and the constraints correct only a part of that.
+            centred = axes.T @ (frame.rows - (frame.rows @ probs)[:, None])
+            uncorrected = probs @ (1 - probs * (1 + np.square(centred).sum(axis=0)))
+            if 2e-16 * abs(theta) @ size * np.sqrt(max(uncorrected, 0)) > 1e-6:
+                raise ConvergenceError(
+                    "the noisy targets are out of reach by so many sigma that rounding would "
+                    "decide the weights; check their units, or raise sigma or alpha"
+                )
         if noise_shares.max() > 1e-4 and (hard := problem.is_hard).any():
             rounding = frame.rounding._replace(fixed=frame.rounding.fixed[hard])
             found = Frame(

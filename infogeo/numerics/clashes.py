@@ -11,6 +11,8 @@ from infogeo.numerics.tables import Table
 
 # Trials stop after about this many multiplications for each of their Newton steps.
 _BUDGET = 2e9
+# Beyond so many standard deviations, a target's distance would swamp all else.
+_FAR = 1e12
 
 
 def fewest(
@@ -48,11 +50,15 @@ def nearest_means(
     from scipy.optimize import nnls
 
     k = len(scales)
-    origin = np.clip(table.part(np.array([0])).dense()[0], lower, upper)
+    origin = table.part(np.array([0])).dense()[0].astype(float)
+    lower, upper = (
+        np.where(np.isinf(end), end, (end - origin).clip(-_FAR * scales, _FAR * scales) / scales)
+        for end in (lower, upper)
+    )
     # One equation for each target, and one with a slack for each finite end of an interval.
     low, high = np.flatnonzero(lower > -np.inf), np.flatnonzero((upper < np.inf) & (upper > lower))
     columns = np.r_[low, high]
-    ends = (np.r_[lower[low], upper[high]] - origin[columns]) / scales[columns]
+    ends = np.r_[lower[low], upper[high]]
     signs = np.r_[-1.0 * (upper > lower)[low], np.ones(len(high))]
     slacks = np.r_[np.diag(signs)[:, signs != 0], np.zeros((1, np.count_nonzero(signs)))]
 
@@ -68,11 +74,11 @@ def nearest_means(
     corners, distance = furthest(np.zeros(k)), np.inf
     for _ in progress(range(1000 + 200 * k), None, "Nearest target"):
         misses = corners[:, columns] - ends
-        design = np.c_[np.r_[misses.T, np.ones((1, len(corners)))], slacks]
+        design = np.c_[np.r_[misses.T / max(1, abs(misses).max(axis=1).min()), [[1] * len(corners)]], slacks]
         shares = nnls(design, np.eye(len(design))[-1], maxiter=30 * design.shape[1])[0]
         corners, shares = corners[shares[: len(corners)] > 0], shares[: len(corners)]
         means = shares[shares > 0] @ corners / shares.sum()
-        towards = np.clip(means, (lower - origin) / scales, (upper - origin) / scales) - means
+        towards = means.clip(lower, upper) - means
         last, distance = distance, np.linalg.norm(towards)
         new = furthest(towards)
         if distance >= last or ((new - means) @ towards).max() <= 1e-13 * distance:

@@ -46,6 +46,11 @@ class Problem(NamedTuple):
         """How far out of reach each target may be, and still count as on the boundary."""
         return self.precision * abs(self.targets)
 
+    def loosest_slack(self) -> Array:
+        """Add a floor to the slack, for a target that is zero but for rounding."""
+        widths = np.ptp(self.table.ranges, axis=0)
+        return self.slack + 1e-14 * np.maximum(self.scales(), widths / self.table.shape[0])
+
     def log_reference(self) -> Array:
         return np.zeros(self.table.shape[0]) if self.logs is None else self.logs
 

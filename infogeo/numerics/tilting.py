@@ -12,7 +12,6 @@ from infogeo.numerics import Array, careful_tilts, quick_tilts
 from infogeo.numerics.arrays import spread_out
 from infogeo.numerics.caps import SHORTFALL, weigh
 from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
-from infogeo.numerics.whitening import sizes
 
 # A logit this far below the others gives a weight of exactly zero.
 _UNDERFLOW = 800
@@ -47,7 +46,7 @@ def _by_single_columns(problem: Problem) -> Solution | Refutation | None:
         return None
     nearest = targets.clip(lowest, highest)
     outward = np.where(highest - targets <= targets - lowest, 1, -1) / table.units
-    is_beyond = at_end & (abs(targets - nearest) > problem.slack + 1e-14 * sizes(table, targets))
+    is_beyond = at_end & (abs(targets - nearest) > problem.loosest_slack())
     if is_beyond.any():
         alone = np.arange(len(targets)) == is_beyond.argmax()
         return Refutation(np.sign(targets - nearest) * alone / table.units)
