@@ -34,7 +34,9 @@ def test_errors_of_a_normal_from_its_moments(features, support):
 def test_noise_moves_a_density_as_it_moves_a_normal_posterior():
     solution = ig.maxent(lambda x: x, 3, sigma=2, alpha=0.5, reference=stats.norm())
     assert_allclose([solution.means[0], solution.chi2], [1, 1])
-    assert_allclose([solution.covariance()[0, 0] ** 0.5, solution.standard_error(lambda x: x)], 2 / 3)
+    assert_allclose(
+        [solution.covariance()[0, 0] ** 0.5, solution.standard_error(lambda x: x)], 2 / 3
+    )
 
 
 def test_membership_and_pythagoras():

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
 from infogeo.core.exponential import ExponentialModel
-from infogeo.core.labels import labels_of
+from infogeo.core.labels import Labels, labels_of
 from infogeo.core.model import Model
 from infogeo.families.scipy_twins import as_single_point
 from infogeo.numerics import Array
@@ -89,7 +89,8 @@ class MixtureFamily:
         given = {name: value for name, value in given.items() if value is not None}
         if not given.keys() - {"sigma"}:
             raise ValueError("there are no constraints; give targets, lower or upper")
-        rows, names, count = None, None, None
+        names: Labels | None = None
+        rows, count = None, None
         if isinstance(features, ExponentialModel):
             names = features._names_in("eta")
             count = features.dim

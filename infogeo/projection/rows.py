@@ -87,22 +87,21 @@ class Rows:
         is_by_value = own and len(set(own[0])) == len(self) and set(own[0]) == set(self.values)
         return self.values.tolist() if is_by_value else None
 
+    @np.errstate(all="ignore")
     def log_weights(self, p: Any, name: str) -> Array:
         """Give log weights of any total, from weights, a distribution or a log-density."""
         if is_distribution(p):
             logs = self._of_point(as_single_point(p, name), name)
         elif callable(p) and self.values is not None:
-            logs = as_base(p, self.support).log_density(self.values)
+            logs = as_base(p, self.support, name).log_density(self.values)
             inputs.require(logs < np.inf, logs, f"the result of {name}", "a number below inf")
         else:
             p = self.aligned(p, name) if labels_of(p) else p
-            with np.errstate(divide="ignore"):
-                return np.log(as_weights(p, name, None, len(self)))
+            return np.log(as_weights(p, name, None, len(self)))
         if logs.max() == -np.inf:
             raise ValueError(f"{name} has no mass on the support")
         return logs
 
-    @np.errstate(all="ignore")
     def _of_point(self, p: Point, name: str) -> Array:
         over_rows = Point(*p.model._ambient(p._state), (), p._labels)
         if over_rows.model == Categorical(max(len(self), 2)):
@@ -151,7 +150,7 @@ def space_of(function: Any, reference: Any, support: Any) -> Rows | Space:
     support = support.support if isinstance(support, Model) else support
     rows = None if support is None else listed_rows(function, support)
     if rows is None and is_law:
-        rows = listed_rows(function, as_base(reference, support).support)
+        rows = listed_rows(function, as_base(reference, support, "reference").support)
     if rows is None:
         raise ValueError("weights need a finite support; give a distribution or a log-density")
     return rows
@@ -165,12 +164,12 @@ def listed_rows(function: Any, support: Any) -> Rows | None:
     if values is None:
         return None
     with np.errstate(all="ignore"):
-        x = as_matrix(as_statistic(function, values)(values))
+        x = as_matrix(as_statistic(function, values, "features")(values))
     return Rows(Table(x), next(iter(labels_of(support)), None), values, domain)
 
 
-def as_statistic(function: Any, x: Array) -> Callable[[Array], Array]:
+def as_statistic(function: Any, x: Array, name: str) -> Callable[[Array], Array]:
     """Make a user's function, or a model's statistic, give (..., k). It is tried on `x`."""
     if isinstance(function, ExponentialModel):
         return function.statistic
-    return laid_out(Statistic(function, x.shape[1:]), x)
+    return laid_out(Statistic(function, x.shape[1:], name=name), x).__call__

@@ -225,7 +225,7 @@ class MaxEntSolution(Weighted):
             return y
         rows = self._source.rows
         if callable(y) and rows.values is not None:
-            y = as_statistic(y, rows.values)(rows.values)
+            y = as_statistic(y, rows.values, "y")(rows.values)
         return REAL.checked(rows.aligned(y, "y"), "y").reshape(len(rows), -1).T
 
     def _distribution_on(self, rows: Rows | None) -> Point:

@@ -166,7 +166,8 @@ class OfDensity(Response):
 
     def _cross_moments(self, y: Callable[[Array], Any]) -> Array:
         density, trial = self._density, self._density.point.sample(3, rng=0)
-        own, features = as_statistic(y, trial), as_statistic(self._features, trial)
+        own = as_statistic(y, trial, "y")
+        features = as_statistic(self._features, trial, "features")
         columns, means = self._constraints.columns[self._is_active], density.means[self._is_active]
         centre = density.mean(y)
 
