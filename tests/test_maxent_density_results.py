@@ -51,6 +51,15 @@ def test_membership_and_pythagoras():
     assert_allclose(total, within + across)
 
 
+def test_membership_of_heavy_tails_and_of_other_supports():
+    centred, shifted = (ig.MixtureFamily(lambda x: x, mean, support=LINE) for mean in (0, 1))
+    assert centred.contains(stats.t(1.5)) and not shifted.contains(stats.t(1.5))
+    with pytest.raises(ValueError, match="no finite means under p"):
+        centred.residual(stats.cauchy())
+    for support in ((0, 3), range(4)):
+        assert not ig.MixtureFamily(lambda x: x, 2, support=support).contains(stats.randint(7, 9))
+
+
 def test_a_finite_support_may_come_from_the_reference():
     reference = stats.rv_discrete(values=([2, 4, 6, 9], [0.25] * 4))
     solution = ig.project(reference, ig.MixtureFamily(lambda x: x, 6, max_prob=0.33))

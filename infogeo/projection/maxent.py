@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
@@ -49,6 +50,8 @@ def project(p: Any, onto: MixtureFamily, *, kind: str = "e") -> MaxEntSolution:
     found: Tilt | Density | Clash
     if isinstance(space, Rows):
         logs = None if reference is None else space.log_weights(reference, "reference")
+        if logs is not None and logs.max() == -np.inf:
+            raise ValueError("reference has no mass on the support")
         table, caps = space.table_of(constraints.columns), onto._caps(space, logs)
         found = reweight(table, constraints.goal, logs, caps)
         if isinstance(found, Tilt):

@@ -19,12 +19,11 @@ from infogeo.numerics.tilts import Clash, Goal
 from infogeo.projection.constraints import Constraints, as_positive, names_from, read_constraints
 from infogeo.projection.densities import Space
 from infogeo.projection.features import as_matrix, check_count, read_frame
+from infogeo.projection.moments import Moments, is_seen_outside, of_density, on_rows
 from infogeo.projection.refusals import check_caps
 from infogeo.projection.rows import Rows, is_distribution, listed_rows, plain, space_of
 
 _MAX_SHOWN = 6
-# Mass that a distribution may seem to have outside the support, which quadrature cannot resolve.
-_STRAY_MASS = 1e-8
 
 
 class MixtureFamily:
@@ -211,29 +210,18 @@ class MixtureFamily:
     def _means(self, p: Any) -> Array:
         if (moments := self._moments(p)) is None:
             raise ValueError("p has mass outside the support of the family")
-        return moments[0]
+        return moments.means
 
-    def _moments(self, p: Any) -> tuple[Array, Array, float] | None:
-        """Give the means and sd, and the share by which a cap is passed; None off the support."""
+    def _moments(self, p: Any) -> Moments | None:
+        """Give None if p has mass outside the support."""
         if p is None or callable(p):
             raise TypeError(f"p must be weights or a distribution, not {p!r}")
+        if self._rows is None and is_seen_outside(plain(p, None), self._function, self._support):
+            return None
         space, p = self._placed(p)
         if isinstance(space, Rows):
-            probs, log_total = softmax(space.log_weights(p, "p"))
-            if is_distribution(p) and abs(log_total) > _STRAY_MASS:
-                return None
-            caps = self._caps(space, None)
-            with np.errstate(all="ignore"):
-                overflow = 0.0 if caps is None else np.nanmax(probs / caps) - 1
-            return *space.table.mean_and_sd(probs), overflow
-        # With nothing to meet, the projection is p itself, cut to the support.
-        k, p = len(self.names), as_single_point(p, "p")
-        found = space.project(Goal(np.full(k, -np.inf), np.full(k, np.inf)), np.arange(k))
-        assert not isinstance(found, Clash)
-        x = found.point.sample(9, rng=0)
-        if abs(np.median(found.point.logpdf(x) - p.logpdf(x))) > _STRAY_MASS:
-            return None
-        return found.means, np.sqrt(found.covariance.diagonal()), 0.0
+            return on_rows(p, space, self._caps(space, None))
+        return of_density(p, space, self._function)
 
 
 def _as_caps(max_prob: Any, rows: Rows | None) -> Array:

@@ -91,16 +91,13 @@ class Rows:
     def log_weights(self, p: Any, name: str) -> Array:
         """Give log weights of any total, from weights, a distribution or a log-density."""
         if is_distribution(p):
-            logs = self._of_point(as_single_point(p, name), name)
-        elif callable(p) and self.values is not None:
+            return self._of_point(as_single_point(p, name), name)
+        if callable(p) and self.values is not None:
             logs = as_base(p, self.support, name).log_density(self.values)
             inputs.require(logs < np.inf, logs, f"the result of {name}", "a number below inf")
-        else:
-            p = self.aligned(p, name) if labels_of(p) else p
-            return np.log(as_weights(p, name, None, len(self)))
-        if logs.max() == -np.inf:
-            raise ValueError(f"{name} has no mass on the support")
-        return logs
+            return logs
+        p = self.aligned(p, name) if labels_of(p) else p
+        return np.log(as_weights(p, name, None, len(self)))
 
     def _of_point(self, p: Point, name: str) -> Array:
         over_rows = Point(*p.model._ambient(p._state), (), p._labels)
