@@ -11,17 +11,14 @@ from infogeo.core import inputs
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.labels import Labels, labels_of
 from infogeo.core.model import Model
-from infogeo.families.scipy_twins import as_single_point
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import softmax
 from infogeo.numerics.tables import Table
-from infogeo.numerics.tilts import Clash, Goal
 from infogeo.projection.constraints import Constraints, as_positive, names_from, read_constraints
 from infogeo.projection.densities import Space
 from infogeo.projection.features import as_matrix, check_count, read_frame
 from infogeo.projection.moments import Moments, is_seen_outside, of_density, on_rows
 from infogeo.projection.refusals import check_caps
-from infogeo.projection.rows import Rows, is_distribution, listed_rows, plain, space_of
+from infogeo.projection.rows import Rows, listed_rows, plain, space_of
 
 _MAX_SHOWN = 6
 

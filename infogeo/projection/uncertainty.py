@@ -105,7 +105,7 @@ class OfRows(Response):
         table, total = self._table, weights.sum()
         if table.is_sparse and total:  # where QR would fill in every zero
             shift = table.average(weights / total, origin)
-            moments = table.covariance(weights / total, origin, table.units)
+            moments = table.covariance(np.arange(len(weights)), weights / total, origin)
             return dependence.square_root(total * (moments + np.outer(shift, shift)))
         blocks = (
             (table.x[b] - origin) / table.units * np.sqrt(weights[b, None])
