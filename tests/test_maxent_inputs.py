@@ -182,6 +182,13 @@ def test_a_weighted_sample_keeps_its_order_and_its_repeats():
     assert_allclose(ig.project(solution, solution.family).probs, solution.probs)
 
 
+@pytest.mark.parametrize("support", [None, DIE[::-1]])
+def test_a_capped_solution_is_a_reference_by_value_on_another_support(support):
+    capped = ig.maxent(lambda x: x, 4.5, support=DIE, max_prob=0.3)
+    again = ig.maxent(lambda x: x, 4.5, support=support, reference=capped)
+    assert_allclose(again.point.pdf(DIE), capped.probs)
+
+
 def die(**options):
     return lambda: ig.maxent(DIE, **{"targets": 4} | options)
 

@@ -222,8 +222,7 @@ class MixtureFamily:
 
 
 def _as_caps(max_prob: Any, rows: Rows | None) -> Array:
-    is_per_row = rows is not None and np.ndim(max_prob)
-    caps = rows.aligned(max_prob, "max_prob") if rows and is_per_row else max_prob
+    caps = rows.aligned(max_prob, "max_prob") if rows and np.ndim(max_prob) else max_prob
     caps = inputs.as_floats(caps, "max_prob")
     inputs.require(caps >= 0, caps, "max_prob", "a probability")
     return np.array(np.minimum(caps, 1))

@@ -229,12 +229,7 @@ class MaxEntSolution(Weighted):
         return REAL.checked(rows.aligned(y, "y"), "y").reshape(len(rows), -1).T
 
     def _distribution_on(self, rows: Rows | None) -> Point:
-        source = self._source
-        if isinstance(source, Weighting) and rows is not None:
-            own = source.rows.values
-            if own is None or rows.values is None or np.array_equal(own, rows.values):
-                return source.rows.categorical(source.tilt.probs)
-        return self.point
+        return self.point if isinstance(self._source, Density) else self._source.seen_from(rows)
 
 
 def _as_size(n: Any) -> float | None:

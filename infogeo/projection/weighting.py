@@ -104,6 +104,15 @@ class Weighting:
         p = Subfamily(model, np.diag(units[kept]), shift=centre[kept])(theta / units[kept])
         return rows.labelled(p) if rows.values is None else p
 
+    def seen_from(self, other: Rows | None) -> Point:
+        """Give the weights by row; or by value, for a function on another support."""
+        own, probs = self.rows.values, self.tilt.probs
+        if own is None or (other and (other.values is None or np.array_equal(own, other.values))):
+            return self.rows.categorical(probs)
+        places = np.flatnonzero(probs)
+        no_statistic = np.zeros((len(places), 1))  # since only its density is asked for
+        return self._family(places, np.log(probs[places]), no_statistic, np.zeros(1))(0)
+
     def _family(self, places: Array, logs: Array, x: Array, start: Array) -> Tabulated:
         rows = self.rows
         if rows.values is None or rows.support is None:
