@@ -9,22 +9,18 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
 from infogeo.core.exponential import ExponentialModel
-from infogeo.core.labels import labels_of
+from infogeo.core.labels import Labels, labels_of
 from infogeo.core.model import Model
-from infogeo.families.scipy_twins import as_single_point
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import softmax
 from infogeo.numerics.tables import Table
-from infogeo.numerics.tilts import Clash, Goal
 from infogeo.projection.constraints import Constraints, as_positive, names_from, read_constraints
 from infogeo.projection.densities import Space
 from infogeo.projection.features import as_matrix, check_count, read_frame
+from infogeo.projection.moments import Moments, is_seen_outside, of_density, on_rows
 from infogeo.projection.refusals import check_caps
-from infogeo.projection.rows import Rows, is_distribution, listed_rows, plain, space_of
+from infogeo.projection.rows import Rows, listed_rows, plain, space_of
 
 _MAX_SHOWN = 6
-# Mass that a distribution may seem to have outside the support, which quadrature cannot resolve.
-_STRAY_MASS = 1e-8
 
 
 class MixtureFamily:
@@ -89,7 +85,8 @@ class MixtureFamily:
         given = {name: value for name, value in given.items() if value is not None}
         if not given.keys() - {"sigma"}:
             raise ValueError("there are no constraints; give targets, lower or upper")
-        rows, names, count = None, None, None
+        names: Labels | None = None
+        rows, count = None, None
         if isinstance(features, ExponentialModel):
             names = features._names_in("eta")
             count = features.dim
@@ -210,34 +207,22 @@ class MixtureFamily:
     def _means(self, p: Any) -> Array:
         if (moments := self._moments(p)) is None:
             raise ValueError("p has mass outside the support of the family")
-        return moments[0]
+        return moments.means
 
-    def _moments(self, p: Any) -> tuple[Array, Array, float] | None:
-        """Give the means and sd, and the share by which a cap is passed; None off the support."""
+    def _moments(self, p: Any) -> Moments | None:
+        """Give None if p has mass outside the support."""
         if p is None or callable(p):
             raise TypeError(f"p must be weights or a distribution, not {p!r}")
+        if self._rows is None and is_seen_outside(plain(p, None), self._function, self._support):
+            return None
         space, p = self._placed(p)
         if isinstance(space, Rows):
-            probs, log_total = softmax(space.log_weights(p, "p"))
-            if is_distribution(p) and abs(log_total) > _STRAY_MASS:
-                return None
-            caps = self._caps(space, None)
-            with np.errstate(all="ignore"):
-                overflow = 0.0 if caps is None else np.nanmax(probs / caps) - 1
-            return *space.table.mean_and_sd(probs), overflow
-        # With nothing to meet, the projection is p itself, cut to the support.
-        k, p = len(self.names), as_single_point(p, "p")
-        found = space.project(Goal(np.full(k, -np.inf), np.full(k, np.inf)), np.arange(k))
-        assert not isinstance(found, Clash)
-        x = found.point.sample(9, rng=0)
-        if abs(np.median(found.point.logpdf(x) - p.logpdf(x))) > _STRAY_MASS:
-            return None
-        return found.means, np.sqrt(found.covariance.diagonal()), 0.0
+            return on_rows(p, space, self._caps(space, None))
+        return of_density(p, space, self._function)
 
 
 def _as_caps(max_prob: Any, rows: Rows | None) -> Array:
-    is_per_row = rows is not None and np.ndim(max_prob)
-    caps = rows.aligned(max_prob, "max_prob") if rows and is_per_row else max_prob
+    caps = rows.aligned(max_prob, "max_prob") if rows and np.ndim(max_prob) else max_prob
     caps = inputs.as_floats(caps, "max_prob")
     inputs.require(caps >= 0, caps, "max_prob", "a probability")
     return np.array(np.minimum(caps, 1))
