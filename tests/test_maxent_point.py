@@ -54,7 +54,8 @@ def test_the_point_has_the_weights_whatever_the_columns(rng):
         (np.c_[DIE, 2 * DIE + 1, 0 * DIE], {"targets": [4, 9, 0]}, 1),
         (np.eye(3)[[0, 0, 1, 2]], {"targets": [0.2, 0.3, 0.5]}, 2),
         (np.c_[DIE > 4, DIE], {"targets": [0, 2]}, 1),
-        (np.c_[DIE, DIE**2], {"lower": [4, 0]}, 1),
+        (np.c_[DIE, DIE**2], {"lower": [4, 0]}, 2),
+        (DIE, {"lower": 2}, 1),
         (DIE, {"targets": 6, "sigma": 0.1, "upper": 4}, 1),
         (DIE, {"targets": 4, "max_prob": 0.5, "reference": [1, 0, 1, 1, 0, 1]}, 1),
         (np.vander(np.linspace(0, 1, 99), 13), {"targets": 1 / np.arange(13, 0, -1)}, 12),
@@ -74,9 +75,7 @@ def test_underflow_does_not_shrink_the_family():
     assert not narrow.probs.all() and narrow.point.model == wide.point.model
 
 
-@pytest.mark.parametrize(
-    "options", [{"targets": 6}, {"lower": 2}, {"targets": 4.5, "max_prob": 0.3}]
-)
+@pytest.mark.parametrize("options", [{"targets": 6}, {"targets": 4.5, "max_prob": 0.3}])
 def test_a_binding_cap_or_no_dimension_gives_a_categorical_point(options):
     solution = ig.maxent(DIE, **options)
     assert solution.point == ig.Categorical(6)(solution.probs)

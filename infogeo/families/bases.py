@@ -67,10 +67,10 @@ def _of_weights(values: Array, weights: Array, names: Labels | None) -> Base:
     values, weights = values[weights > 0], weights[weights > 0]
     domain = Finite(values, names)
     logs = np.log(np.bincount(domain.positions(values), weights))
-    return Base(domain, partial(_looked_up, domain, logs), logs.tobytes())
+    return Base(domain, partial(looked_up, domain, logs), logs.tobytes())
 
 
-def _looked_up(domain: Finite, logs: Array, x: Array) -> Array:
+def looked_up(domain: Finite, logs: Array, x: Array) -> Array:
     return logs[domain.positions(x)]
 
 

@@ -1,4 +1,4 @@
-"""From logits to probabilities, which may have caps."""
+"""From logits to probabilities, which may have caps, at a point and along a line."""
 
 from typing import NamedTuple
 
@@ -9,41 +9,68 @@ from infogeo.numerics.arrays import softmax
 
 # Caps that fall short of one by no more than this are taken to fill it.
 SHORTFALL = 1e-14
+# How far above the total, in nats, one step may lift a free row.
+_CLIMB = 8
 
 
 class Weights(NamedTuple):
-    """probs = min(caps, exp(logits − level)). They maximise p·logits + entropy, at `value`."""
+    """probs = min(caps, exp(logits − level)). A capped logit's pressure is its excess."""
 
     probs: Array
     level: float
-    value: float
-    is_capped: Array | None = None
+    pressures: Array | float = 0.0
 
 
 def weigh(logits: Array, caps: Array | None) -> Weights:
-    probs, total = softmax(logits)
     if caps is None:
-        return Weights(probs, float(total), float(total))
-    pressures = logits - np.log(caps)
-    order, room = _fill(pressures, caps)
+        probs, total = softmax(logits)
+        return Weights(probs, float(total))
+    excesses = logits - np.log(caps)
+    order, room = _fill(excesses, caps)
     others = np.delete(logits, order)
     beyond = softmax(others)[1] if len(others) else -np.inf
     # The level at which the rest fill the room, if all the rows before each one are capped.
     levels = np.logaddexp.accumulate(np.r_[beyond, logits[order[::-1]]])[:0:-1] - np.log(room)
-    is_free = pressures[order] <= levels
+    is_free = excesses[order] <= levels
     count = is_free.argmax() if is_free.any() else len(order) - 1
-    capped, is_capped = order[:count], np.zeros(len(caps), bool)
-    is_capped[capped] = True
+    is_capped = np.zeros(len(caps), bool)
+    is_capped[order[:count]] = True
     probs, total = softmax(np.where(is_capped, -np.inf, logits))
     probs = np.where(is_capped, caps, np.minimum(probs * room[count], caps))
     level = float(total - np.log(room[count]))
-    return Weights(probs, level, level + caps[capped] @ (pressures[capped] - level), is_capped)
+    return Weights(probs, level, np.maximum(excesses - level, 0) * is_capped)
+
+
+def line_search(
+    logits: Array, here: Weights, caps: Array | None, change: Array, decrement: float, bend: float
+) -> tuple[float, Array, Weights]:
+    """Take a Newton step on the dual, or the share of it at which the dual stops falling.
+
+    `change` is the step in the logits, less its mean, and `bend` the second derivative of the
+    dual's other terms. Give the share, and the logits and weights there.
+    """
+    logits, rises = logits - here.level, change * (here.pressures == 0)
+    low, high = 0.0, 1.0
+    if (highest := rises.max()) > _CLIMB:
+        high = min(1, 1 / (rises / (_CLIMB - np.minimum(logits, 0))).max())
+    length = high
+    for _ in range(100):
+        there = weigh(trial := logits + length * change, caps)
+        # The slope, unlike the value, is not lost in rounding.
+        slope = (there.probs - here.probs) @ change + length * bend - decrement
+        is_quadratic = length * highest < 0.5 and (caps is None or slope < decrement / 4 + 1e-28)
+        is_whole = length == high and (slope < 0 or is_quadratic)
+        if is_whole or -0.3 * decrement < slope <= 0 or high - low < 1e-9 * high:
+            return length, trial, there
+        low, high = (length, high) if slope < 0 else (low, length)
+        length = (low + high) / 2
+    raise FloatingPointError
 
 
 def highest_weights(heights: Array, caps: Array | None) -> tuple[Array, Array]:
     """Give the rows, highest first, and their probabilities, that have the greatest mean height."""
     if caps is None:
-        return heights.argmax(keepdims=True), np.ones(1)
+        return np.array([heights.argmax()]), np.ones(1)
     order, room = _fill(heights, caps)
     return order, np.r_[caps[order[:-1]], room[-1]]
 

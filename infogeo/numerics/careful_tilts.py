@@ -4,27 +4,24 @@ It ends with a solution, with a face of the rows' hull that holds the target, or
 along which all weights fall short of the target.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array
-from infogeo.numerics.caps import highest_weights, reach, weigh
-from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
+from infogeo.numerics.caps import line_search, reach, weigh
+from infogeo.numerics.equalities import ROUNDING, TOLERANCE, Problem, Refutation, Solution
+from infogeo.numerics.faces import faces
 from infogeo.numerics.progress import progress
 from infogeo.numerics.tables import Table
 from infogeo.numerics.whitening import Frame, Rounding, sizes
 
 _MAX_STEPS = 300
-# How far above the total, in nats, one step may lift a free row.
-_CLIMB = 8
 _MAX_ENTRIES = 250_000_000  # of a sparse table, which this makes dense
 # Newton's decrement, squared, at which one more step reaches rounding.
 _CONVERGED = 1e-11
 _NEARLY_CONVERGED = 1e-7
-# The most by which a mean may miss, in mean deviations from the target under the solution.
-_TOLERANCE = 1e-10
 
 # Solves on a mask of the rows, which lie highest along a direction.
 OnFace = Callable[[Array, Array], Solution | Refutation]
@@ -46,8 +43,8 @@ def descend(problem: Problem, on_face: OnFace) -> Solution | Refutation:
         problem = problem._replace(table=Table(problem.table.dense()))
     spread = sizes(problem.table, problem.targets)
     strict = Rounding(ROUNDING * abs(problem.targets), ROUNDING)
-    lenient = Rounding(problem.slack, _TOLERANCE)
-    loosest = Rounding(problem.loosest_slack(), _TOLERANCE)
+    lenient = Rounding(problem.slack, TOLERANCE)
+    loosest = Rounding(problem.loosest_slack(), TOLERANCE)
     # Leniency would blur a solution that is far narrower than the rows are, so it comes later, and
     # the floor comes only once rounding is known to be the obstacle.
     for rounding in (strict, lenient, loosest):
@@ -88,7 +85,8 @@ class _Descent:
     def run(self, on_face: OnFace) -> Solution | Refutation:
         problem, frame, drift = self.problem, self.frame, np.inf
         for count in progress(range(_MAX_STEPS * (10 if len(self.root) else 1)), None, "MaxEnt"):
-            root, free = self.inflation * self.root, self._free_weights()
+            root = self.inflation * self.root
+            free = self.weights.probs / (1 + self.weights.pressures**2 / self.damping)
             # Weights that have hardly moved have the same covariance, which is the dear part.
             if drift > 1e-2 or problem.caps is not None:
                 drift, (axes, noise) = 0.0, frame.principal_axes(free, root)
@@ -101,11 +99,9 @@ class _Descent:
             if problem.noise is None and (refutation := self._refutation(direction, change)):
                 return refutation
 
-            length = self._move(direction, change - self.weights.probs @ change, decrement, root)
-            self.heights += length * change
+            length = self._move(direction, change, decrement, root)
             change -= free @ change / free.sum()
             drift += length * abs(change).max()
-            self.damping = min(1, max(1e-14, self.damping * (0.1 if length == 1 else 2)))
             if self.inflation > 1 or self.last_inflation:
                 drift = np.inf if self._follow_path(length, decrement) else drift
                 continue
@@ -113,11 +109,14 @@ class _Descent:
             # p·(1 + change) meets the targets exactly, so if it is positive they are interior.
             is_doubtful = problem.noise is None and (change.min() < -0.5 or explained.any())
             if decrement < _NEARLY_CONVERGED and is_doubtful:
-                for face, normal in self._faces(change > -0.1, direction):
+                runaways = self.theta, direction
+                for face, normal in faces(problem, self.weights, change, runaways, self.spread):
                     if isinstance(found := on_face(face, normal), Solution):
                         return found
             if decrement < _CONVERGED and (solution := self._checked(axes, noise)):
                 return solution
+            if decrement < _CONVERGED**2 and abs(change).max() < 1e-13:
+                break
         raise _RoundingError if decrement < _CONVERGED**2 else FloatingPointError
 
     def _follow_path(self, length: float, decrement: float) -> bool:
@@ -130,22 +129,14 @@ class _Descent:
             self.last_inflation, self.inflation = now, max(1, now / 3)
         return self.inflation != now
 
-    def _free_weights(self) -> Array:
-        probs, level, _, is_capped = self.weights
-        if is_capped is None:
-            return probs
-        pressures = np.maximum(self.logits - level - np.log(self.problem.caps), 0)
-        return probs * np.where(is_capped, self.damping / (self.damping + pressures**2), 1)
-
     def _gradient(self, root: Array, axes: Array, noise: Array) -> tuple[Array, Array]:
         """Give the miss along each axis, and where it is put down to rounding and so left out.
 
         A miss that rounding explains is not worth a large move, and along noise it is worth none.
         """
         frame = self.frame
-        gradient = (
-            frame.rows @ self.weights.probs + (root @ self.theta) @ (root @ frame.axes)
-        ) @ axes
+        pull = (root @ self.theta) @ (root @ frame.axes)
+        gradient = (frame.rows @ self.weights.probs + pull) @ axes
         explained = gradient**2 <= noise
         doubtful = explained & (noise < 1e-4)
         if doubtful.any():
@@ -163,35 +154,13 @@ class _Descent:
         return None
 
     def _move(self, direction: Array, change: Array, decrement: float, root: Array) -> float:
-        """Take a step, or the share of it at which the dual stops falling, and give that share.
-
-        `change` is the step in the logits, less its mean, so that large terms have cancelled.
-        """
-        here, caps = self.weights, self.problem.caps
-        logits, bend = self.logits - here.level, np.square(root @ direction).sum()
-        low, high, rises = 0.0, 1.0, change if caps is None else change * ~here.is_capped
-        if (highest := rises.max()) > _CLIMB:
-            high = min(1, 1 / (rises / (_CLIMB - np.minimum(logits, 0))).max())
-        length = high
-        for _ in range(100):
-            there = weigh(trial := logits + length * change, caps)
-            # The slope, unlike the value, is not lost in rounding.
-            slope = (there.probs - here.probs) @ change + length * bend - decrement
-            is_quadratic = length * highest < 0.5 and (
-                caps is None or slope < decrement / 4 + 1e-28
-            )
-            if (length == high and (slope < 0 or is_quadratic)) or (
-                -0.3 * decrement < slope <= 0 or high - low < 1e-9 * high
-            ):
-                self.theta, self.logits, self.weights = (
-                    self.theta + length * direction,
-                    trial,
-                    there,
-                )
-                return length
-            low, high = (length, high) if slope < 0 else (low, length)
-            length = (low + high) / 2
-        raise FloatingPointError
+        centred, bend = change - self.weights.probs @ change, np.square(root @ direction).sum()
+        length, self.logits, self.weights = line_search(
+            self.logits, self.weights, self.problem.caps, centred, decrement, bend
+        )
+        self.theta, self.heights = self.theta + length * direction, self.heights + length * change
+        self.damping = min(1, max(1e-14, self.damping * (0.1 if length == 1 else 2)))
+        return length
 
     def _checked(self, axes: Array, noise_shares: Array) -> Solution | None:
         """Check the means, since the decrement is blind to a far outlier that has little weight."""
@@ -199,7 +168,7 @@ class _Descent:
         table, targets, theta = problem.table, problem.targets, self.theta
         miss = table.units * table.average(probs, targets)
         size = sizes(table, targets, probs)
-        allowed = _TOLERANCE * size + 4 * frame.rounding.at(frame.size)
+        allowed = TOLERANCE * size + 4 * frame.rounding.at(frame.size)
         if (abs(miss + self.root.T @ (self.root @ theta)) > allowed).any():
             return None
         if problem.noise is not None:
@@ -213,36 +182,6 @@ class _Descent:
                 )
         if noise_shares.max() > 1e-4 and (hard := problem.is_hard).any():
             rounding = frame.rounding._replace(fixed=frame.rounding.fixed[hard])
-            found = Frame(
-                table.part(None, hard), targets[hard], self.spread[hard], rounding
-            ).flats()
-            theta = problem.shortest(theta, np.eye(len(hard))[:, hard] @ found)
+            own = Frame(table.part(None, hard), targets[hard], self.spread[hard], rounding)
+            theta = problem.shortest(theta, np.eye(len(hard))[:, hard] @ own.flats())
         return Solution(probs, theta, miss)
-
-    def _faces(self, is_steady: Array, step: Array) -> Iterator[tuple[Array, Array]]:
-        """Find the rows on a face of their hull that holds the target, and the face's normal.
-
-        The free rows that kept their weight span the face, and θ has run off along its normal.
-        Where no weights get beyond that plane, the rows short of it can have none at all.
-        """
-        table, targets, caps = self.problem.table, self.problem.targets, self.problem.caps
-        probs, _, _, is_capped = self.weights
-        steady = np.where(is_steady if is_capped is None else is_steady & ~is_capped, probs, 0)
-        lenient = Rounding(self.problem.slack, _TOLERANCE)
-        for threshold in (1e-3, 1e-7, 1e-12) if steady.any() else ():
-            heavy = table.part(steady > threshold * steady.max())
-            # Flat means flat on the scale of these rows, however far off the others lie.
-            size = np.maximum(sizes(heavy, targets), 1e-12 * self.spread)
-            if not (flats := Frame(heavy, targets, size, lenient).flats()).size:
-                return
-            scaled = np.linalg.qr(flats * size[:, None]).Q
-            for runaway in (self.theta, step):
-                normal = scaled @ ((runaway * size) @ scaled) / size
-                heights = table.heights(normal, targets)
-                tolerance = 4 * np.linalg.norm(lenient.at(size) * normal)
-                rows, top = highest_weights(heights, caps)
-                face = heights >= heights[rows[-1]] - tolerance
-                is_face = abs(top @ heights[rows]) <= tolerance and not face.all()
-                if is_face and probs[~face].sum() < 1e-6:
-                    yield face, normal
-                    break

@@ -74,12 +74,13 @@ def nearest_means(
     corners, distance = furthest(np.zeros(k)), np.inf
     for _ in progress(range(1000 + 200 * k), None, "Nearest target"):
         misses = corners[:, columns] - ends
-        design = np.c_[np.r_[misses.T / max(1, abs(misses).max(axis=1).min()), [[1] * len(corners)]], slacks]
+        misses /= max(1, abs(misses).max(axis=1).min())
+        design = np.c_[np.r_[misses.T, np.ones((1, len(corners)))], slacks]
         shares = nnls(design, np.eye(len(design))[-1], maxiter=30 * design.shape[1])[0]
         corners, shares = corners[shares[: len(corners)] > 0], shares[: len(corners)]
         means = shares[shares > 0] @ corners / shares.sum()
         towards = means.clip(lower, upper) - means
-        last, distance = distance, np.linalg.norm(towards)
+        last, distance = distance, float(np.linalg.norm(towards))
         new = furthest(towards)
         if distance >= last or ((new - means) @ towards).max() <= 1e-13 * distance:
             break

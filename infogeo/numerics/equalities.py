@@ -11,6 +11,8 @@ from infogeo.numerics.tables import Table
 
 # The share of itself by which rounding may have moved an entry.
 ROUNDING = 2e-15
+# A mean counts as met within this share of the rows' mean distance from its target.
+TOLERANCE = 1e-10
 
 
 class Problem(NamedTuple):
@@ -39,7 +41,9 @@ class Problem(NamedTuple):
 
     @property
     def is_hard(self) -> Array:
-        return np.full(len(self.targets), True) if self.noise is None else ~self.noise.any(axis=0)
+        return (
+            np.full(len(self.targets), True) if self.noise is None else self.noise.diagonal() == 0
+        )
 
     @property
     def slack(self) -> Array:
@@ -57,7 +61,7 @@ class Problem(NamedTuple):
     def is_refuted_by(self, direction: Array) -> bool:
         """Tell if all weights fall short of the targets along a direction, beyond any rounding."""
         heights = self.table.heights(direction, self.targets)
-        size = self.slack + 1e-10 * self.table.units
+        size = self.slack + TOLERANCE * self.table.units
         return bool(reach(heights, self.caps) < -size @ abs(direction))
 
     def shortest(self, theta: Array, flats: Array) -> Array:

@@ -35,7 +35,7 @@ def match_gradient(
     count = len(targets)
     psi, eta = moments(start[None])
     theta, objective = np.tile(start, (count, 1)), psi - targets @ start
-    white = np.repeat(_whitening(hessian(start[None], eta)), count, axis=0)
+    white = np.repeat(whitening(hessian(start[None], eta)), count, axis=0)
     means = np.repeat(eta, count, axis=0)
     pull = np.vecmat(means - targets, white)
     # The drift is how much the Hessian changed in the last step.
@@ -75,7 +75,7 @@ def match_gradient(
         is_tried = gains & np.isfinite(eta).all(axis=-1)
         form[is_tried] = hessian(trial[is_tried], eta[is_tried])
         failures[rows] += np.isnan(psi) | (gains & np.isnan(form).any(axis=(-2, -1)))
-        new_white = _whitening(form)
+        new_white = whitening(form)
         change = abs(white[rows].mT @ form @ white[rows] - np.eye(len(start))).max(axis=(-2, -1))
         # A small step may still overshoot, where it is small only because an event is rare.
         gains &= np.isfinite(new_white).all(axis=(-2, -1)) & ((length > 1e-3) | (change < 100))
@@ -113,7 +113,7 @@ def _deflected(move: Array, white: Array, normals: Array, means: Array, room: Ar
     return move
 
 
-def _whitening(hessian: Array) -> Array:
+def whitening(hessian: Array) -> Array:
     """Give W such that Wᵀ·hessian·W is the identity, or NaN."""
     scale = np.sqrt(np.diagonal(hessian, axis1=-2, axis2=-1))
     correlation = hessian / outer(scale, scale)

@@ -122,6 +122,6 @@ def _clash(problem: Problem, goal: Goal, proof: Array, explain: bool) -> Clash:
         lower, upper = goal.lower - freedom, goal.upper + freedom
         nearest = clashes.nearest_means(table, lower, upper, scales, problem.caps)
     proof = proof / abs(proof).max()
-    origin = np.where(proof > 0, goal.lower, np.where(proof < 0, goal.upper, 0))
-    needed = float(proof @ origin)
-    return Clash(proof, needed, needed + reach(table.heights(proof, origin), problem.caps), nearest)
+    needed = proof @ np.where(proof > 0, goal.lower, np.where(proof < 0, goal.upper, 0))
+    possible = reach(table.heights(proof, 0 * proof), problem.caps)
+    return Clash(proof, float(needed), possible, nearest)

@@ -116,7 +116,7 @@ def by_columns(
 
 @procedure
 def draw(weights: Array, step: float, rows: Array, counts: Array) -> int:
-    """Draw one row from each `step` of the running total. List them, and give how many there are."""
+    """Draw one row from each `step` of the running total. List them, and give their number."""
     found, drawn, total, mark = 0, 0, 0.0, step / 2
     for i in range(len(weights)):
         total += weights[i]

@@ -65,5 +65,7 @@ def sharpened(setting: Setting, goal: Goal, clash: Clash, guide: Guide, nodes: N
         nearest = nearest_means(Table(nodes.values), *ends, sd, None)
     top = float((nodes.values @ clash.certificate).max())
     if np.count_nonzero(clash.certificate) == 1:  # the end of a range, which messages print
-        return clash._replace(possible=round(top, -int(np.log10(slack * gap))) + 0.0, nearest=nearest)
+        return clash._replace(
+            possible=round(top, -int(np.log10(slack * gap))) + 0.0, nearest=nearest
+        )
     return clash._replace(possible=top + slack * gap, nearest=nearest)

@@ -4,7 +4,6 @@ An unbounded support is seen through a window, which grows while the solution le
 If it never stops leaning, mass escapes to infinity and there is no maximum.
 """
 
-
 import numpy as np
 
 from infogeo.core.boxes import with_breaks

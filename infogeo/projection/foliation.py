@@ -19,7 +19,7 @@ from infogeo.core.point import Point, State, check_point, defined
 from infogeo.errors import ConvergenceError
 from infogeo.families.product import Product
 from infogeo.numerics import Array
-from infogeo.numerics.newton import _whitening
+from infogeo.numerics.newton import whitening
 
 _MAX_STEPS = 1000
 _EPSILON = np.finfo(float).eps
@@ -153,7 +153,7 @@ def _local(model: ExponentialModel, theta: Array, one: Array, two: Array) -> Sta
     if is_valid.any():
         state = model._take(state, is_valid.shape, is_valid)
         eta[is_valid], fisher[is_valid] = model._eta(state), model._fisher_in(state, "theta")
-    white = _whitening(fisher[:, one][..., one])
+    white = whitening(fisher[:, one][..., one])
     return eta[:, one], white, white.mT @ fisher[:, one][..., two]
 
 

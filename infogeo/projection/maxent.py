@@ -10,7 +10,7 @@ from infogeo.numerics.reweighting import reweight
 from infogeo.numerics.tilts import Clash, Tilt
 from infogeo.projection.densities import Density
 from infogeo.projection.mixture_family import MixtureFamily
-from infogeo.projection.refusals import refusal, with_exact_reach
+from infogeo.projection.refusals import refusal
 from infogeo.projection.rows import Rows
 from infogeo.projection.solution import MaxEntSolution
 from infogeo.projection.weighting import Weighting
@@ -57,7 +57,6 @@ def project(p: Any, onto: MixtureFamily, *, kind: str = "e") -> MaxEntSolution:
         if isinstance(found, Tilt):
             weighting = Weighting(space, constraints.columns, logs, caps, found)
             return MaxEntSolution(onto._on(space), weighting)
-        found = with_exact_reach(found, table, logs, caps)
     elif isinstance(found := space.project(constraints.goal, constraints.columns), Density):
         return MaxEntSolution(onto, found)
     raise refusal(found, constraints, onto._max_prob is not None)

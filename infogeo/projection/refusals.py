@@ -6,8 +6,7 @@ import numpy as np
 
 from infogeo.errors import InfeasibleError
 from infogeo.numerics import Array
-from infogeo.numerics.caps import SHORTFALL, reach
-from infogeo.numerics.tables import Table
+from infogeo.numerics.caps import SHORTFALL
 from infogeo.numerics.tilts import Clash
 from infogeo.projection.constraints import Constraints
 from infogeo.projection.features import Level
@@ -43,13 +42,6 @@ def refusal(clash: Clash, constraints: Constraints, is_capped: bool) -> Infeasib
         certificate=constraints.gathered(clash.certificate),
         nearest=clash.nearest[: len(names)],
     )
-
-
-def with_exact_reach(clash: Clash, table: Table, logs: Array | None, caps: Array | None) -> Clash:
-    """Measure what is possible from zero: measured from a far target, it lacks digits to print."""
-    rows = slice(None) if logs is None else logs > -np.inf
-    heights = table.heights(clash.certificate, np.zeros(table.shape[1]))
-    return clash._replace(possible=reach(heights[rows], None if caps is None else caps[rows]))
 
 
 def _listed(parts: Iterable[str]) -> str:

@@ -111,7 +111,7 @@ class MaxEntSolution(Weighted):
     def point(self) -> Point:
         """The solution in the minimal exponential family on its support, with the reference as g.
 
-        The statistic is the active features, less any that depend on earlier ones. Observations
+        The statistic is the features, less any that depend on earlier ones. Observations
         are row indices for a table, and values of the support for a function. Where a cap binds,
         or no feature is left, it is a Categorical point over the rows.
         """

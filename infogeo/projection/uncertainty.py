@@ -88,8 +88,8 @@ class OfRows(Response):
     """Here y is an array (m, rows)."""
 
     def __init__(self, constraints: Constraints, weighting: Weighting) -> None:
-        self._table, self._probs = weighting.active_table(), weighting.tilt.probs
-        self._weighting = weighting
+        self._table = weighting.table_of(weighting.tilt.is_active)
+        self._weighting, self._probs = weighting, weighting.tilt.probs
         self._free = np.where(weighting.is_capped, 0, self._probs)
         self._shares = self._free / self._free.sum() if self._free.any() else self._probs
         self._centre, sd = self._table.mean_and_sd(self._shares)

@@ -10,7 +10,7 @@ from infogeo.core.model import Model
 from infogeo.core.point import Point, State
 from infogeo.core.supports import Finite
 from infogeo.families.affine import Subfamily
-from infogeo.families.bases import Base, _looked_up
+from infogeo.families.bases import Base, looked_up
 from infogeo.families.categorical import Categorical
 from infogeo.families.homemade import ExponentialFamily
 from infogeo.families.probabilities import from_logits
@@ -35,9 +35,9 @@ class Tabulated(ExponentialFamily):
     def __init__(
         self, support: Finite, log_base: Array, table: Array, row_count: int | None, start: Array
     ) -> None:
-        statistic = Statistic(partial(_looked_up, support, table), support.shape)
+        statistic = Statistic(partial(looked_up, support, table), support.shape)
         digest = hashlib.blake2b(log_base.tobytes() + table.tobytes()).digest()
-        base = Base(support, partial(_looked_up, support, log_base), digest)
+        base = Base(support, partial(looked_up, support, log_base), digest)
         self._set_up(
             base, Trial(statistic, support, True, support.values, log_base, table, table), start
         )
@@ -74,22 +74,22 @@ class Weighting:
             return np.zeros(len(probs), bool)
         return (probs >= self.caps * (1 - 1e-12)) & (self.caps < 1) & (self.log_reference > -np.inf)
 
-    def active_table(self) -> Table:
-        """Give the columns of the active constraints, after a check that they are as they were."""
-        tilt, table = self.tilt, self.rows.table_of(self.columns[self.tilt.is_active])
+    def table_of(self, entries: Array) -> Table:
+        """Give the columns of some constraints, after a check that they are as they were."""
+        tilt, table = self.tilt, self.rows.table_of(self.columns[entries])
         if table.shape[1]:
             means, sd = table.mean_and_sd(tilt.probs)
             leeway = 1e-6 * sd + 1e-12 * (abs(means) + table.units)
-            if not (abs(means - tilt.means[tilt.is_active]) <= leeway).all():
+            if not (abs(means - tilt.means[entries]) <= leeway).all():
                 raise ValueError("features was changed after the solution was found; pass a copy")
         return table
 
     @cached_property
     def point(self) -> Point:
         rows, tilt, logs = self.rows, self.tilt, self.log_reference
-        if self.is_capped.any() or not tilt.is_active.any():
+        if self.is_capped.any():
             return rows.categorical(tilt.probs)
-        table, is_kept = self.active_table(), tilt.probs > 0
+        table, is_kept = self.table_of(np.arange(rows.table.shape[1])), tilt.probs > 0
         x, centre, units, kept, folding = _standardised(table.part(is_kept))
         if not len(kept):
             return rows.categorical(tilt.probs)
@@ -98,7 +98,7 @@ class Weighting:
             whole = _standardised(table.part(logs > -np.inf))
             if len(whole[3]) == len(kept):
                 is_kept, (x, centre, units, kept, folding) = logs > -np.inf, whole
-        theta = folding @ (tilt.theta[tilt.is_active] * units)
+        theta = folding @ (np.bincount(self.columns, tilt.theta) * units)
         model = self._family(np.flatnonzero(is_kept), logs[is_kept], x[:, kept], theta)
         # The sums run in standard units, and the statistic that users see is in their own.
         p = Subfamily(model, np.diag(units[kept]), shift=centre[kept])(theta / units[kept])
