@@ -1,0 +1,107 @@
+"""Read the table and margins of `rake`, matching pandas objects by label."""
+
+import operator
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infogeo.core.inputs import as_floats, require
+from infogeo.core.labels import labels_of, order_of
+from infogeo.numerics import Array, Shape
+
+
+class Grid:
+    """An array, or a pandas object with one axis for each level of its index and columns."""
+
+    def __init__(self, value: Any, name: str) -> None:
+        self.value, self.name = value, name
+        self.array = given = as_floats(value, name)
+        least = given.min(initial=np.inf)
+        if not (least >= 0 and given.max(initial=0) < np.inf):
+            require((given >= 0) & (given < np.inf), given, name, "finite and not negative")
+        self.has_zeros = least == 0
+        indexes = labels_of(value)
+        levels = [index.get_level_values(i) for index in indexes for i in range(index.nlevels)]
+        self.names = [level.name for level in levels]
+        self.labels = levels
+        self.cells: tuple[Array, ...] | None = None
+        if len(levels) > given.ndim:
+            if not all(index.is_unique for index in indexes):
+                raise ValueError(f"{name} has repeated labels; sum them with groupby first")
+            codes, self.labels = map(
+                list, zip(*(x.factorize(use_na_sentinel=False) for x in levels), strict=True)
+            )
+            down = indexes[0].nlevels * (given.ndim - 1)
+            self.cells = (*(code[:, None] for code in codes[:down]), *codes[down:])
+            self.array = np.zeros([len(labels) for labels in self.labels])
+            self.array[self.cells] = given
+            self.has_zeros |= given.size < self.array.size
+
+    def like(self, array: Array) -> Any:
+        """Give an array of this grid's shape in the form that the grid came in."""
+        if not self.labels:
+            return array
+        values = array if self.cells is None else array[self.cells]
+        named = {"name": self.value.name} if values.ndim == 1 else {}
+        return type(self.value)(values, *labels_of(self.value), **named)
+
+
+class Margin(NamedTuple):
+    key: Hashable
+    axes: Shape  # in the order of the key
+    values: Array  # with its axes in increasing order
+    precision: float  # of the type that it came in
+
+
+def read_margins(table: Grid, margins: Any) -> list[Margin]:
+    ndim = table.array.ndim
+    if not isinstance(margins, Mapping):
+        if labels_of(margins) or not isinstance(margins, list | tuple | np.ndarray):
+            raise TypeError(
+                "margins must be a list with one margin for each axis, or a dict from axes to "
+                f"margins, not {type(margins).__name__}"
+            )
+        if len(margins) != ndim:
+            raise ValueError(
+                f"margins must have {ndim} items, one for each axis of table, not {len(margins)}; "
+                "give None for a free axis"
+            )
+        margins = dict(enumerate(margins))
+    return [_margin(table, key, value) for key, value in margins.items() if value is not None]
+
+
+def _margin(table: Grid, key: Hashable, value: Any) -> Margin:
+    name = f"margins[{key!r}]"
+    axes = tuple(_axis(table, part, name) for part in (key if isinstance(key, tuple) else [key]))
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"{name} names an axis twice")
+    if isinstance(value, Mapping) and table.labels:
+        import pandas
+
+        value = pandas.Series(value)
+    grid, order = Grid(value, name), list(axes)
+    values = grid.array
+    if table.labels and len(grid.labels) == len(axes):
+        names = [table.names[axis] for axis in axes]
+        if None not in names and len(set(names)) == len(axes) and set(grid.names) == set(names):
+            order = [axes[names.index(level)] for level in grid.names]
+        for i, axis in enumerate(order):
+            if (places := order_of(grid.labels[i], table.labels[axis], name)) is not None:
+                values = values.take(places, i)
+    shape = tuple(table.array.shape[axis] for axis in order)
+    if values.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, as those axes do, not {values.shape}")
+    kind = np.asarray(value).dtype
+    precision = float(np.finfo(kind if kind.kind == "f" else float).eps)
+    return Margin(key, axes, values.transpose(np.argsort(order)), precision)
+
+
+def _axis(table: Grid, part: Any, name: str) -> int:
+    if part is not None and table.names.count(part) == 1:
+        return table.names.index(part)
+    ndim = table.array.ndim
+    if hasattr(part, "__index__") and -ndim <= operator.index(part) < ndim:
+        return operator.index(part) % ndim
+    choices = [*range(ndim), *(known for known in table.names if known is not None)]
+    raise ValueError(f"{name} names the axis {part!r}, but those of table are {choices}")
