@@ -35,6 +35,10 @@ class Margins:
         kept = sorted(axes)
         return np.einsum(table, list(range(table.ndim)), kept).reshape(self._kept(kept))
 
+    def ratio(self, table: Array, axes: Shape, target: Array) -> Array:
+        """Give the factor that makes a table meet one margin."""
+        return np.where(target > 0, target / self.sum_to(table, axes), 1)
+
     def top(self, table: Array, axes: Shape) -> Array:
         """Do `sum_to` with the maximum."""
         return table.max(tuple(set(range(table.ndim)) - set(axes)), keepdims=True)

@@ -1,14 +1,17 @@
 """Scale a table to its margins, in logarithms and by Newton's method where sweeps fall short."""
 
+import math
+
 import numpy as np
 
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array
+from infogeo.numerics.compiled import elementwise
 from infogeo.numerics.margins import Curvature, Margins
 from infogeo.numerics.progress import progress
-from infogeo.numerics.sweeps import scaled, sweep
+from infogeo.numerics.sweeps import Sweeps
 
-_MAX_ABSORPTIONS = 20
+_MAX_ABSORPTIONS = 8
 _MAX_STEPS = 300
 # Margins are taken to agree if they do within this share of the tolerance.
 SLACK = 0.1
@@ -27,36 +30,41 @@ def scale(seed: Array, margins: Margins, targets: Array, tolerance: float) -> Ar
     The seed must be zero wherever a target is, and positive somewhere under every other target.
     Cells that ought to be zero come out only small enough to meet the tolerance.
     """
-    theta, outcome = sweep(seed, margins, targets, tolerance)
+    sweeps = Sweeps(seed, margins, targets)
+    theta, outcome = sweeps.run(tolerance)
     if outcome == "met":
-        table = scaled(seed, margins, theta)
-        if (abs(margins.sums(table) - targets) <= tolerance * targets).all():
-            return table
+        misses = abs(margins.sums(sweeps.build(theta)) - targets)
+        if (misses <= tolerance * targets).all():
+            return sweeps.table
 
     # Put the targets in the middle of the range of floats.
     shift = int(np.log2([targets.max(), targets[targets > 0].min()]).mean())
-    targets = np.ldexp(targets, -shift)
-    logs = np.log(seed) + margins.spread(theta)
-    for _ in range(_MAX_ABSORPTIONS):
-        if outcome == "slow":
-            break
-        theta, outcome = sweep(_balance(logs, margins, targets), margins, targets, tolerance)
+    logs = np.add(np.log(seed), margins.spread(theta), out=sweeps.table)
+    scale_logs(logs, margins, np.ldexp(targets, -shift), tolerance, outcome != "slow")
+    return np.exp(logs + shift * np.log(2))
+
+
+def scale_logs(
+    logs: Array, margins: Margins, targets: Array, tolerance: float, tries_sweeps: bool = True
+) -> None:
+    """Do `scale` in place on the logarithms of a table, which absorb factors of any size."""
+    for _ in range(_MAX_ABSORPTIONS * tries_sweeps):
+        theta, outcome = Sweeps(_balance(logs, margins, targets), margins, targets).run(tolerance)
         logs += margins.spread(theta)
-        if outcome == "met":
+        if outcome != "out of range":
             break
     _newton(logs, margins, targets, tolerance)
-    return np.exp(logs + shift * np.log(2))
 
 
 def _balance(logs: Array, margins: Margins, targets: Array) -> Array:
     """Sweep once over the logarithms of a table, in place, and give the table."""
     table = np.exp(logs)
     for axes, target in zip(margins.axes, margins.split(targets), strict=True):
-        ratio = np.where(target > 0, target / margins.sum_to(table, axes), 1)
+        ratio = margins.ratio(table, axes, target)
         if not (abs(np.log(ratio)) < 30).all():  # cells may have underflowed, or overflowed
             logs -= np.where(target > 0, margins.top(logs, axes) - np.log(target), 0)
             table = np.exp(logs)
-            ratio = np.where(target > 0, target / margins.sum_to(table, axes), 1)
+            ratio = margins.ratio(table, axes, target)
         table *= ratio
         logs += np.log(ratio)
     return table
@@ -80,10 +88,8 @@ def _newton(logs: Array, margins: Margins, targets: Array, tolerance: float) -> 
             proof = lowered(step, logs > -np.inf, margins, targets)
             if proof @ targets > SLACK * tolerance * (abs(proof) @ targets):
                 raise Unattainable(proof)
-        rise, length = margins.spread(step), 1.0
-        while length > 1e-12 and not _excess(logs, table, length * rise) <= 0.9 * length * (
-            gap @ step
-        ):
+        rise, length, slope = margins.spread(step), 1.0, 0.9 * gap @ step
+        while length > 1e-12 and not _excess(logs, table, rise, length).sum() <= length * slope:
             length /= 2
         logs += length * rise
         radius = min(4 * radius, 1e6) if length == 1 else max(2 * length * radius, 1)
@@ -93,10 +99,11 @@ def _newton(logs: Array, margins: Margins, targets: Array, tolerance: float) -> 
     )
 
 
-def _excess(logs: Array, table: Array, rise: Array) -> float:
-    """Give Σ table·(exp(rise) − 1 − rise), with no cancellation, though the table has underflown."""
-    far = np.exp(logs + rise) - table * (1 + rise)
-    return np.where(abs(rise) < 1e-3, table * rise**2 / 2, far).sum()
+@elementwise
+def _excess(log: float, cell: float, rise: float, length: float) -> float:
+    """Give cell·(exp(z) − 1 − z) for z = length·rise, even if z is tiny or the cell underflows."""
+    z = length * rise
+    return cell * z * z / 2 if abs(z) < 1e-3 else math.exp(log + z) - cell * (1 + z)
 
 
 def lowered(y: Array, allowed: Array, margins: Margins, targets: Array) -> Array:

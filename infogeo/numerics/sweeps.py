@@ -1,62 +1,93 @@
 """Iterative proportional fitting with Anderson's acceleration: the quick way to rake."""
 
-from collections.abc import Callable
+import functools
 from typing import Literal
 
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import add_freely, procedure
+from infogeo.numerics.compiled import add_freely, fma, procedure
 from infogeo.numerics.margins import Margins
 from infogeo.numerics.progress import progress
 
-# While the logarithms of a cell's factors add up to less than this, their product is a normal float.
+# While the logarithms of a cell's factors add up to less than this, their product is normal.
 _RANGE = 600
-_DEPTH = 20
+_DEPTH = 24
+_MAX_SWEEPS = 10**5
 
 
-def scaled(seed: Array, margins: Margins, theta: Array) -> Array:
-    """Give seed·exp(Aᵀθ). The seed comes in last, so that nothing underflows on the way."""
-    factors = margins.spread(np.exp(theta), np.multiply)
-    return np.multiply(factors, seed, out=factors if factors.shape == seed.shape else None)
+class Sweeps:
+    """Seeks θ such that seed·exp(Aᵀθ) has the margins. The seed is zero wherever a target is."""
 
+    def __init__(self, seed: Array, margins: Margins, targets: Array) -> None:
+        self.seed, self.margins, self.targets = seed, margins, targets
+        self.table = np.empty(seed.shape)
+        self.held: Array | None = None  # the θ that the table stands at
 
-def sweep(
-    seed: Array, margins: Margins, targets: Array, tolerance: float
-) -> tuple[Array, Literal["met", "slow", "out of range"]]:
-    """Seek θ such that seed·exp(Aᵀθ) has the margins. Give the best one found, and why it stopped.
+    def run(self, tolerance: float) -> tuple[Array, Literal["met", "slow", "out of range"]]:
+        """Give the best θ found, and why the search ended."""
+        margins, shares = self.margins, self.targets / self.targets.max()
+        starts = [span.start for span in margins.spans]
+        free = slice(margins.spans[0].stop, None)  # a sweep sets the first margin from the others
+        best = trial = np.zeros(margins.size)
+        depth = min(_DEPTH, 2 + (self.seed.size + 10**5) // margins.size)
+        history = _History(len(best[free]), depth)
+        # Each spell of sweeps, about as long as a few Newton steps, must gain two digits.
+        spell, goal = 40 + min(margins.shape) // 2 * margins.is_matrix, np.inf
+        height, miss, leap = -np.inf, np.inf, 0.0  # the last is the share of the extrapolation
+        for count in progress(range(1, _MAX_SWEEPS), None, "Raking"):
+            if count % spell == 0:
+                if miss > goal:
+                    break
+                goal = miss / 100
+            theta = self._once(trial)
+            sizes = abs(theta)
+            is_in_range = sum(np.maximum.reduceat(sizes, starts).tolist()) < _RANGE
+            # After a sweep the total is right, so this is the dual objective, which must not fall.
+            new_height = shares @ theta
+            if leap and not (is_in_range and new_height >= height - 1e-14 * (shares @ (1 + sizes))):
+                leap = leap / 4 if leap > 0.1 else 0.0
+                trial = best + (trial - best) / 4 if leap else best
+                if not leap:
+                    history.clear()
+                continue
+            if not is_in_range:
+                return best, "out of range"
+            best, height, change = theta, new_height, (theta - trial)[free]
+            before, miss = miss, abs(change).max(initial=0) * (len(starts) - 1)
+            if miss <= 0.9 * tolerance:
+                return best, "met"
+            trial = best
+            # A leap means building the table anew, which does not pay while plain sweeps are quick.
+            if margins.is_matrix or history.count or miss > before / 5:
+                trial = best.copy()
+                trial[free] = history.extrapolate(best[free], change)
+            leap = float(history.count > 1)
+        return best, "slow"
 
-    The seed must be zero wherever a target is.
-    """
-    once = (_matrix_sweep if margins.is_matrix else _table_sweep)(seed, margins, targets)
-    starts = [span.start for span in margins.spans]
-    shares = targets / targets.max()
-    free = slice(margins.spans[0].stop, None)  # a sweep sets the first margin from the others
-    best, trial, height = np.zeros(margins.size), np.zeros(margins.size), -np.inf
-    history = _History(len(best[free]), min(_DEPTH, 2 + (2 * seed.size + 10**5) // margins.size))
-    # About as many as would take the time of Newton's method.
-    most = 60 + 3 * min(seed.shape) * margins.is_matrix
-    reach = 0.0
-    for _ in progress(range(most), None, "Raking"):
-        theta = once(trial)
-        is_in_range = np.maximum.reduceat(abs(theta), starts).sum() < _RANGE
-        # After a sweep the total is right, so this is the dual objective, which must not fall.
-        new_height = shares @ theta
-        if not (is_in_range and new_height >= height - 1e-14 * (shares @ abs(theta))):
-            if not reach:
-                return best, "slow" if is_in_range else "out of range"
-            reach = reach / 4 if reach > 0.1 else 0.0
-            trial = best + (trial - best) * (0.25 if reach else 0)
-            if not reach:
-                history.clear()
-            continue
-        best, height, change = theta, new_height, (theta - trial)[free]
-        if abs(change).max(initial=0) * len(starts) <= tolerance:
-            return best, "met"
-        trial = best.copy()
-        trial[free] = history.extrapolate(best[free], change)
-        reach = float(history.count > 1)
-    return best, "slow"
+    def build(self, theta: Array) -> Array:
+        """Set the table to seed·exp(Aᵀθ). The seed comes last, so nothing underflows on the way."""
+        if self.margins.is_matrix:
+            return _fill_matrix(self.seed, np.exp(theta), self.table)
+        *factors, last = self.margins.split(np.exp(theta))
+        np.multiply(functools.reduce(np.multiply, factors, np.ones(())), last, out=self.table)
+        return np.multiply(self.table, self.seed, out=self.table)
+
+    def _once(self, theta: Array) -> Array:
+        margins = self.margins
+        if margins.is_matrix:
+            columns = np.exp(theta[margins.spans[1]])
+            return np.log(_rows_then_columns(self.seed, self.targets, columns))
+        if theta is not self.held:
+            self.build(theta)
+        self.held = theta.copy()
+        for axes, target, part in zip(
+            margins.axes, margins.split(self.targets), margins.split(self.held), strict=True
+        ):
+            ratio = margins.ratio(self.table, axes, target)
+            self.table *= ratio
+            part += np.log(ratio)
+        return self.held
 
 
 class _History:
@@ -84,39 +115,32 @@ class _History:
         return point - np.linalg.solve(gram, changes @ change) @ self.points[:used]
 
 
-def _table_sweep(seed: Array, margins: Margins, targets: Array) -> Callable[[Array], Array]:
-    parts = list(zip(margins.axes, margins.split(targets), margins.spans, strict=True))
-
-    def once(theta: Array) -> Array:
-        table, theta = scaled(seed, margins, theta), theta.copy()
-        for axes, target, span in parts:
-            ratio = np.where(target > 0, target / margins.sum_to(table, axes), 1)
-            theta[span] += np.log(ratio).ravel()
-            if span.stop < margins.size:
-                table *= ratio
-        return theta
-
-    return once
-
-
-def _matrix_sweep(seed: Array, margins: Margins, targets: Array) -> Callable[[Array], Array]:
-    return lambda theta: np.log(_rows_then_columns(seed, targets, np.exp(theta[len(seed) :])))
-
-
 @procedure
 def _rows_then_columns(seed: Array, targets: Array, columns: Array) -> Array:
     """Give the factors after one sweep. Each row is used twice while it is in the cache."""
     n, m = seed.shape
     factors, sums = np.ones(n + m), np.zeros(m)
-    for i in range(n):
-        if targets[i] > 0:
-            row, total = seed[i], 0.0
-            for j in range(m):
-                total = add_freely(total, row[j] * columns[j])
-            factors[i] = factor = targets[i] / total
-            for j in range(m):
-                sums[j] += factor * row[j]
+    for i in range((n + 1) // 2):
+        k = i + n // 2 + n % 2 if i < n // 2 else i  # memory delivers two distant rows faster
+        a, b, total_a, total_b = seed[i], seed[k], 0.0, 0.0
+        for j in range(m):
+            total_a = add_freely(total_a, a[j] * columns[j])
+            total_b = add_freely(total_b, b[j] * columns[j])
+        factors[i] = targets[i] / total_a if targets[i] else 1.0
+        factors[k] = targets[k] / total_b if targets[k] else 1.0
+        times_a, times_b = factors[i], factors[k] * (k != i)
+        for j in range(m):
+            sums[j] = fma(times_a, a[j], fma(times_b, b[j], sums[j]))
     for j in range(m):
-        if targets[n + j] > 0:
-            factors[n + j] = targets[n + j] / sums[j]
+        factors[n + j] = targets[n + j] / sums[j] if targets[n + j] else 1.0
     return factors
+
+
+@procedure
+def _fill_matrix(seed: Array, factors: Array, out: Array) -> Array:
+    columns = factors[len(seed) :]
+    for i in range(len(seed)):
+        factor = factors[i]
+        for j in range(len(columns)):
+            out[i, j] = factor * columns[j] * seed[i, j]
+    return out
