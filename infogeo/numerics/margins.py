@@ -19,6 +19,9 @@ class Margins:
         ends = [0, *accumulate(map(math.prod, self.shapes))]
         self.spans = [slice(*pair) for pair in pairwise(ends)]
         self.size = ends[-1]
+        # The most that the longest sum loses, relative to itself.
+        self.rounding = 1e-16 * math.prod(shape) / min(map(math.prod, self.shapes))
+        self.are_disjoint = sum(map(len, axes)) == len(set().union(*axes))
         self.is_matrix = len(shape) == 2 and list(axes) == [(0,), (1,)]
 
     def _kept(self, axes: Iterable[int]) -> Shape:
@@ -50,6 +53,10 @@ class Margins:
     def spread(self, flat: Array, combine: np.ufunc = np.add) -> Array:
         """Give Aᵀ·flat, or combine the entries that cover each cell in some other way."""
         return functools.reduce(combine, self.split(flat))
+
+    def under(self, flat: Array) -> Array:
+        """Mark the cells that only positive entries cover."""
+        return np.broadcast_to(self.spread(flat > 0, np.logical_and), self.shape)
 
 
 class Curvature:
@@ -100,7 +107,8 @@ class Curvature:
             if rest[other_span.start]:
                 block = inner if rest[span.start] else cross
                 block[rows, columns] = margins.sum_to(weights, {*axes, *other_axes})
-        np.fill_diagonal(inner, diagonal[rest])
+        # Rounding must not make the matrix indefinite.
+        np.fill_diagonal(inner, diagonal[rest] * (1 + margins.rounding))
         root = np.sqrt(diagonal[~rest])
         cross /= root[:, None]
         inner -= cross.T @ cross

@@ -25,8 +25,7 @@ def fit_margins(
             return table
     else:
         table, allowed = scale(seed, margins, targets, tolerance), np.True_
-        listed = [axis for axes in margins.axes for axis in axes]
-        if len(listed) == len(set(listed)):  # then the product of the margins has no zeros
+        if margins.are_disjoint:  # then the product of the margins has no zeros
             return table
     if not (allowed & (table <= 100 * tolerance * targets.max())).any():
         return table
@@ -34,10 +33,10 @@ def fit_margins(
     # Small cells may be on their way to zero. If the margins can be met on the face that the
     # others span, they are; and if that face is the whole table, they are not.
     for share in (1e-3, 1e-6, 1e-9):
-        face = _face(table > share * margins.spread(targets, np.minimum), allowed, margins)
-        if (face == allowed).all():
-            break
         with contextlib.suppress(Unattainable, ConvergenceError):
+            face = _face(table > share * margins.spread(targets, np.minimum), allowed, margins)
+            if (face == allowed).all():
+                break
             return _fit_within(face, seed, margins, targets, tolerance)[0]
     return table
 
@@ -52,7 +51,7 @@ def _fit_within(
 ) -> tuple[Array, Array]:
     """Give a table that is zero outside the allowed cells, and those of them that are left."""
     if not targets.all():
-        allowed = allowed & margins.spread(targets > 0, np.logical_and)
+        allowed = allowed & margins.under(targets)
     is_empty = (targets > 0) & ~margins.sums(allowed)
     if is_empty.any():
         raise Unattainable(1.0 * (np.arange(margins.size) == is_empty.argmax()))
@@ -70,7 +69,7 @@ def _face(inside: Array, allowed: Array, margins: Margins) -> Array:
     out only by a z = Aᵀy that is zero inside, nowhere positive, and negative there.
     """
     counts, tolerance = margins.sums(1.0 * inside), 1e-12
-    allowed = np.broadcast_to(allowed & margins.spread(counts > 0, np.logical_and), inside.shape)
+    allowed = allowed & margins.under(counts)
     if np.array_equal(inside, allowed):
         return allowed
     logs = np.log(1.0 * allowed)

@@ -38,7 +38,8 @@ def scale(seed: Array, margins: Margins, targets: Array, tolerance: float) -> Ar
             return sweeps.table
 
     # Put the targets in the middle of the range of floats.
-    shift = int(np.log2([targets.max(), targets[targets > 0].min()]).mean())
+    low, high = np.frexp([targets[targets > 0].min(), targets.max()])[1].tolist()
+    shift = max((low + high) // 2, min(0, high - 1000))
     logs = np.add(np.log(seed), margins.spread(theta), out=sweeps.table)
     scale_logs(logs, margins, np.ldexp(targets, -shift), tolerance, outcome != "slow")
     return np.exp(logs + shift * np.log(2))

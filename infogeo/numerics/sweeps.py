@@ -1,6 +1,5 @@
 """Iterative proportional fitting with Anderson's acceleration: the quick way to rake."""
 
-import functools
 from typing import Literal
 
 import numpy as np
@@ -59,7 +58,7 @@ class Sweeps:
                 return best, "met"
             trial = best
             # A leap means building the table anew, which does not pay while plain sweeps are quick.
-            if margins.is_matrix or history.count or miss > before / 5:
+            if margins.is_matrix or history.count or miss > before / 3:
                 trial = best.copy()
                 trial[free] = history.extrapolate(best[free], change)
             leap = float(history.count > 1)
@@ -69,9 +68,11 @@ class Sweeps:
         """Set the table to seed·exp(Aᵀθ). The seed comes last, so nothing underflows on the way."""
         if self.margins.is_matrix:
             return _fill_matrix(self.seed, np.exp(theta), self.table)
-        *factors, last = self.margins.split(np.exp(theta))
-        np.multiply(functools.reduce(np.multiply, factors, np.ones(())), last, out=self.table)
-        return np.multiply(self.table, self.seed, out=self.table)
+        product, *others = *self.margins.split(np.exp(theta)), self.seed
+        for other in others:
+            is_whole = np.broadcast(product, other).shape == self.table.shape
+            product = np.multiply(product, other, out=self.table if is_whole else None)
+        return product
 
     def _once(self, theta: Array) -> Array:
         margins = self.margins

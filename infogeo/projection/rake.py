@@ -78,26 +78,27 @@ class _Raking:
 
     def solve(self) -> Array:
         margins, seed = self.margins, np.ascontiguousarray(self.grid.array)
-        # Margins that were rounded to float32 may be impossible to meet more closely than this.
-        loose = max(_TOLERANCE, min(1e-3, 100 * max(margin.precision for margin in self.given)))
-        totals = [part.sum() for part in margins.split(self.targets)]
-        if max(totals) == np.inf:
+        # Margins that come as float32, or from very long sums, may clash by their rounding.
+        rounding = min(1e-3, 100 * max(margin.precision for margin in self.given))
+        strict = max(_TOLERANCE, margins.rounding)
+        loose = max(_TOLERANCE, 10 * margins.rounding, rounding)
+        totals = np.array([margin.values.sum() for margin in self.given])
+        if totals.max() == np.inf:
             raise ValueError("the total of margins overflows; give them in larger units")
-        self._compare_shared_sums(SLACK * loose)
-        # What is left of the difference between the totals is rounding.
-        exact = totals[np.argmin([margin.precision for margin in self.given])]
-        targets = self.targets.copy()
-        for span, total in zip(margins.spans, totals, strict=True):
-            targets[span] *= exact / total if total else 1
+        common = totals[np.argmin([margin.precision for margin in self.given])]
+        sizes = [margin.values.size for margin in self.given]
+        targets = self.targets * np.repeat(np.where(totals > 0, common / totals, 1), sizes)
+        is_free = margins.are_disjoint and not self.grid.has_zeros and totals.all()
+        self._compare_shared_sums(SLACK * loose, targets if is_free else None)
         try:
-            if loose > _TOLERANCE:
+            if loose > strict:
                 with suppress(Unattainable, ConvergenceError):
-                    return fit_margins(seed, self.grid.has_zeros, margins, targets, _TOLERANCE)
+                    return fit_margins(seed, self.grid.has_zeros, margins, targets, strict)
             return fit_margins(seed, self.grid.has_zeros, margins, targets, loose)
         except Unattainable as clash:
             raise self._error(self._explain(clash.proof), clash.proof, clash.nearest) from None
 
-    def _compare_shared_sums(self, slack: float) -> None:
+    def _compare_shared_sums(self, slack: float, nearest: Array | None) -> None:
         margins = self.margins
         parts = margins.split(self.targets)
         for i, j in combinations(range(len(parts)), 2):
@@ -119,11 +120,11 @@ class _Raking:
                 f"totals{place and ' where '}{place}: {a[where]:.15g} against {b[where]:.15g}; "
                 "scale one to the other",
                 proof,
-                None,
+                nearest,
             )
 
     def _explain(self, proof: Array) -> str:
-        if set(proof) <= {-1, 0, 1} and not self.margins.spread(1 * (proof > 0)).max() > 1:
+        if np.isin(proof, (-1, 0, 1)).all() and self.margins.spread(1 * (proof > 0)).max() == 1:
             need, have = (self.targets[side].sum() for side in (proof > 0, proof < 0))
             wanted = f"{self._entries(proof > 0)} must hold {need:.15g}, but "
             if not (proof < 0).any():

@@ -1,5 +1,6 @@
 """Read the table and margins of `rake`, matching pandas objects by label."""
 
+import importlib
 import operator
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from infogeo.core.inputs import as_floats, require
-from infogeo.core.labels import labels_of, order_of
+from infogeo.core.labels import AxisLabels, labels_of, order_of
 from infogeo.numerics import Array, Shape
 
 
@@ -15,25 +16,23 @@ class Grid:
     """An array, or a pandas object with one axis for each level of its index and columns."""
 
     def __init__(self, value: Any, name: str) -> None:
-        self.value, self.name = value, name
+        self.value = value
         self.array = given = as_floats(value, name)
         least = given.min(initial=np.inf)
         if not (least >= 0 and given.max(initial=0) < np.inf):
             require((given >= 0) & (given < np.inf), given, name, "finite and not negative")
         self.has_zeros = least == 0
-        indexes = labels_of(value)
-        levels = [index.get_level_values(i) for index in indexes for i in range(index.nlevels)]
-        self.names = [level.name for level in levels]
-        self.labels = levels
-        self.cells: tuple[Array, ...] | None = None
-        if len(levels) > given.ndim:
+        indexes: Any = labels_of(value)
+        self.labels = [index.get_level_values(i) for index in indexes for i in range(index.nlevels)]
+        self.names = [level.name for level in self.labels]
+        self.cells: Any = ...  # where the given entries are in the array
+        if len(self.labels) > given.ndim:
             if not all(index.is_unique for index in indexes):
                 raise ValueError(f"{name} has repeated labels; sum them with groupby first")
-            codes, self.labels = map(
-                list, zip(*(x.factorize(use_na_sentinel=False) for x in levels), strict=True)
-            )
+            levels = [level.factorize(use_na_sentinel=False) for level in self.labels]
+            self.labels = [labels for _, labels in levels]
             down = indexes[0].nlevels * (given.ndim - 1)
-            self.cells = (*(code[:, None] for code in codes[:down]), *codes[down:])
+            self.cells = tuple(at[:, None] if i < down else at for i, (at, _) in enumerate(levels))
             self.array = np.zeros([len(labels) for labels in self.labels])
             self.array[self.cells] = given
             self.has_zeros |= given.size < self.array.size
@@ -42,7 +41,7 @@ class Grid:
         """Give an array of this grid's shape in the form that the grid came in."""
         if not self.labels:
             return array
-        values = array if self.cells is None else array[self.cells]
+        values = array[self.cells]
         named = {"name": self.value.name} if values.ndim == 1 else {}
         return type(self.value)(values, *labels_of(self.value), **named)
 
@@ -68,26 +67,33 @@ def read_margins(table: Grid, margins: Any) -> list[Margin]:
                 "give None for a free axis"
             )
         margins = dict(enumerate(margins))
-    return [_margin(table, key, value) for key, value in margins.items() if value is not None]
+    known: AxisLabels = dict(enumerate(table.labels))
+    return [_margin(table, key, part, known) for key, part in margins.items() if part is not None]
 
 
-def _margin(table: Grid, key: Hashable, value: Any) -> Margin:
+def _margin(table: Grid, key: Hashable, value: Any, known: AxisLabels) -> Margin:
     name = f"margins[{key!r}]"
     axes = tuple(_axis(table, part, name) for part in (key if isinstance(key, tuple) else [key]))
     if len(set(axes)) < len(axes):
         raise ValueError(f"{name} names an axis twice")
     if isinstance(value, Mapping) and table.labels:
-        import pandas
-
-        value = pandas.Series(value)
+        value = importlib.import_module("pandas").Series(value)
     grid, order = Grid(value, name), list(axes)
     values = grid.array
-    if table.labels and len(grid.labels) == len(axes):
-        names = [table.names[axis] for axis in axes]
-        if None not in names and len(set(names)) == len(axes) and set(grid.names) == set(names):
-            order = [axes[names.index(level)] for level in grid.names]
-        for i, axis in enumerate(order):
-            if (places := order_of(grid.labels[i], table.labels[axis], name)) is not None:
+    if len(grid.labels) == len(axes):
+        if all(level is not None and table.names.count(level) == 1 for level in grid.names):
+            order = [table.names.index(level) for level in grid.names]
+        if sorted(order) != sorted(axes):
+            raise ValueError(
+                f"{name} is labelled by {grid.names}, which are other axes of table; "
+                "move it, or rename its levels"
+            )
+        for i, (axis, labels) in enumerate(zip(order, grid.labels, strict=True)):
+            # On an axis without labels, 0, 1, ... name positions, and others follow the first seen.
+            if axis not in known:
+                positions = range(len(labels))
+                known[axis] = positions if set(labels) == set(positions) else labels
+            if (places := order_of(labels, known[axis], name)) is not None:
                 values = values.take(places, i)
     shape = tuple(table.array.shape[axis] for axis in order)
     if values.shape != shape:
@@ -98,10 +104,10 @@ def _margin(table: Grid, key: Hashable, value: Any) -> Margin:
 
 
 def _axis(table: Grid, part: Any, name: str) -> int:
-    if part is not None and table.names.count(part) == 1:
-        return table.names.index(part)
     ndim = table.array.ndim
     if hasattr(part, "__index__") and -ndim <= operator.index(part) < ndim:
         return operator.index(part) % ndim
-    choices = [*range(ndim), *(known for known in table.names if known is not None)]
+    if part is not None and table.names.count(part) == 1:
+        return table.names.index(part)
+    choices = [*range(ndim), *(level for level in table.names if level is not None)]
     raise ValueError(f"{name} names the axis {part!r}, but those of table are {choices}")
