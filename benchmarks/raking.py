@@ -66,7 +66,7 @@ def _proportional_fitting(seed, margins):
 
 
 def _two_way_margins(shape, spread):
-    """A log-normal seed, and all two-way margins of a table whose axes are correlated."""
+    """Take a log-normal seed, and all two-way margins of a table whose axes are correlated."""
     rng = np.random.default_rng(0)
     seed, truth = rng.lognormal(0, spread, shape), rng.lognormal(size=shape)
     truth *= np.exp(-8 * np.var(np.meshgrid(*map(rng.random, shape), indexing="ij"), axis=0))

@@ -104,7 +104,9 @@ def test_free_axes():
 )
 def test_extreme_entries_keep_their_digits(seed, rows, columns):
     with mpmath.workdps(2000):
-        (a, b), (c, d), (r, s), (t, _) = ([mpmath.mpf(x) for x in v] for v in (*seed, rows, columns))
+        (a, b), (c, d), (r, s), (t, _) = (
+            [mpmath.mpf(x) for x in v] for v in (*seed, rows, columns)
+        )
         # The first cell x keeps the odds ratio: x·(s − t + x) = odds·(r − x)·(t − x).
         odds = a * d / (b * c)
         half = (s - t + odds * (r + t)) / 2

@@ -9,7 +9,7 @@ from infogeo.numerics import Array
 from infogeo.numerics.compiled import elementwise
 from infogeo.numerics.margins import Curvature, Margins
 from infogeo.numerics.progress import progress
-from infogeo.numerics.sweeps import Sweeps
+from infogeo.numerics.raking_sweeps import Sweeps
 
 _MAX_ABSORPTIONS = 8
 _MAX_STEPS = 300

@@ -1,147 +1,145 @@
-"""Iterative proportional fitting with Anderson's acceleration: the quick way to rake."""
+"""Compiled passes over dense rows: their tilted weights and weighted sum, and samples of them.
 
-from typing import Literal
+Each block is read from memory once, and used twice from the cache. Rows are taken less an origin,
+so that columns far from zero keep their digits.
+"""
+
+import math
 
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.compiled import add_freely, fma, procedure
-from infogeo.numerics.margins import Margins
-from infogeo.numerics.progress import progress
+from infogeo.numerics.compiled import add_freely, fill, fma, horner, inlined, procedure
+from infogeo.numerics.floats import power_of_two
 
-# While the logarithms of a cell's factors add up to less than this, their product is normal.
-_RANGE = 600
-_DEPTH = 24
-_MAX_SWEEPS = 10**5
+_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 
 
-class Sweeps:
-    """Seeks θ such that seed·exp(Aᵀθ) has the margins. The seed is zero wherever a target is."""
-
-    def __init__(self, seed: Array, margins: Margins, targets: Array) -> None:
-        self.seed, self.margins, self.targets = seed, margins, targets
-        self.table = np.empty(seed.shape)
-        self.held: Array | None = None  # the θ that the table stands at
-
-    def run(self, tolerance: float) -> tuple[Array, Literal["met", "slow", "out of range"]]:
-        """Give the best θ found, and why the search ended."""
-        margins, shares = self.margins, self.targets / self.targets.max()
-        starts = [span.start for span in margins.spans]
-        free = slice(margins.spans[0].stop, None)  # a sweep sets the first margin from the others
-        best = trial = np.zeros(margins.size)
-        depth = min(_DEPTH, 2 + (self.seed.size + 10**5) // margins.size)
-        history = _History(len(best[free]), depth)
-        # Each spell of sweeps, about as long as a few Newton steps, must gain two digits.
-        spell, goal = 40 + min(margins.shape) // 2 * margins.is_matrix, np.inf
-        height, miss, leap = -np.inf, np.inf, 0.0  # the last is the share of the extrapolation
-        for count in progress(range(1, _MAX_SWEEPS), None, "Raking"):
-            if count % spell == 0:
-                if miss > goal:
-                    break
-                goal = miss / 100
-            theta = self._once(trial)
-            sizes = abs(theta)
-            is_in_range = sum(np.maximum.reduceat(sizes, starts).tolist()) < _RANGE
-            # After a sweep the total is right, so this is the dual objective, which must not fall.
-            new_height = shares @ theta
-            if leap and not (is_in_range and new_height >= height - 1e-14 * (shares @ (1 + sizes))):
-                leap = leap / 4 if leap > 0.1 else 0.0
-                trial = best + (trial - best) / 4 if leap else best
-                if not leap:
-                    history.clear()
-                continue
-            if not is_in_range:
-                return best, "out of range"
-            best, height, change = theta, new_height, (theta - trial)[free]
-            before, miss = miss, abs(change).max(initial=0) * (len(starts) - 1)
-            if miss <= 0.9 * tolerance:
-                return best, "met"
-            trial = best
-            # A leap means building the table anew, which does not pay while plain sweeps are quick.
-            if margins.is_matrix or history.count or miss > before / 3:
-                trial = best.copy()
-                trial[free] = history.extrapolate(best[free], change)
-            leap = float(history.count > 1)
-        return best, "slow"
-
-    def build(self, theta: Array) -> Array:
-        """Set the table to seed·exp(Aᵀθ). The seed comes last, so nothing underflows on the way."""
-        if self.margins.is_matrix:
-            return _fill_matrix(self.seed, np.exp(theta), self.table)
-        product, *others = *self.margins.split(np.exp(theta)), self.seed
-        for other in others:
-            is_whole = np.broadcast(product, other).shape == self.table.shape
-            product = np.multiply(product, other, out=self.table if is_whole else None)
-        return product
-
-    def _once(self, theta: Array) -> Array:
-        margins = self.margins
-        if margins.is_matrix:
-            columns = np.exp(theta[margins.spans[1]])
-            return np.log(_rows_then_columns(self.seed, self.targets, columns))
-        if theta is not self.held:
-            self.build(theta)
-        self.held = theta.copy()
-        for axes, target, part in zip(
-            margins.axes, margins.split(self.targets), margins.split(self.held), strict=True
-        ):
-            ratio = margins.ratio(self.table, axes, target)
-            self.table *= ratio
-            part += np.log(ratio)
-        return self.held
+@inlined
+def _exp(height: float, offset: float, shift: float) -> float:
+    """Give exp(height + offset − shift) without a call to a library, so that a loop vectorises."""
+    t = min(max(height + (offset - shift), -760.0), 720.0)
+    k = np.rint(t * 1.4426950408889634)
+    rest = fma(k, -2.3190468138462996e-17, fma(k, -0.6931471805599453, t))
+    half = np.rint(k / 2)
+    return horner(_SERIES, (rest,))[0] * power_of_two(half) * power_of_two(k - half)
 
 
-class _History:
-    """The last few differences between sweeps, and the mixture of them that changes least."""
-
-    def __init__(self, size: int, depth: int) -> None:
-        self.points, self.changes = np.empty((2, depth, size))
-        self.gram = np.empty((depth, depth))
-        self.clear()
-
-    def clear(self) -> None:
-        self.count = 0
-        self.last: tuple[Array, Array] | None = None
-
-    def extrapolate(self, point: Array, change: Array) -> Array:
-        last, self.last = self.last, (point, change)
-        slot, used = (self.count - 1) % len(self.gram), min(self.count, len(self.gram))
-        self.count += 1
-        if last is None:
-            return point
-        self.points[slot], self.changes[slot] = point - last[0], change - last[1]
-        changes, gram = self.changes[:used], self.gram[:used, :used]
-        gram[slot] = gram[:, slot] = changes @ changes[slot]
-        gram[slot, slot] += 1e-10 * (gram[slot, slot] + change @ change)
-        return point - np.linalg.solve(gram, changes @ change) @ self.points[:used]
+@inlined
+def _weigh(heights: Array, logs: Array, shift: float, weights: Array) -> float:
+    if len(logs):
+        fill(weights, _exp, (heights, logs, shift))
+    else:
+        fill(weights, _exp, (heights, 0.0, shift))
+    total = 0.0
+    for i in range(len(weights)):
+        total = add_freely(total, weights[i])
+    return total
 
 
 @procedure
-def _rows_then_columns(seed: Array, targets: Array, columns: Array) -> Array:
-    """Give the factors after one sweep. Each row is used twice while it is in the cache."""
-    n, m = seed.shape
-    factors, sums = np.ones(n + m), np.zeros(m)
-    for i in range((n + 1) // 2):
-        k = i + n // 2 + n % 2 if i < n // 2 else i  # memory delivers two distant rows faster
-        a, b, total_a, total_b = seed[i], seed[k], 0.0, 0.0
-        for j in range(m):
-            total_a = add_freely(total_a, a[j] * columns[j])
-            total_b = add_freely(total_b, b[j] * columns[j])
-        factors[i] = targets[i] / total_a if targets[i] else 1.0
-        factors[k] = targets[k] / total_b if targets[k] else 1.0
-        times_a, times_b = factors[i], factors[k] * (k != i)
-        for j in range(m):
-            sums[j] = fma(times_a, a[j], fma(times_b, b[j], sums[j]))
-    for j in range(m):
-        factors[n + j] = targets[n + j] / sums[j] if targets[n + j] else 1.0
-    return factors
+def by_rows(
+    x: Array,
+    start: int,
+    stop: int,
+    origin: Array,
+    theta: Array,
+    logs: Array,
+    shift: float,
+    weights: Array,
+    sums: Array,
+) -> float:
+    """Set weights = exp(logs + (x − origin)·θ − shift) on a span of rows, and give their total.
+
+    Add the weighted rows to `sums`. Empty `logs` stand for zeros.
+    """
+    k, total = x.shape[1], 0.0
+    size = 4 * max(2, 512 // k)
+    h = np.empty(size)
+    for first in range(start, stop, size):
+        end = min(first + size, stop)
+        # Four rows at once share the cost of a short loop. The last row stands in for missing ones.
+        for i in range(first, end, 4):
+            a, b, c, d = _four_rows(x, i, end - 1)
+            p = q = r = s = 0.0
+            for j in range(k):
+                o, t = origin[j], theta[j]
+                p, q = add_freely(p, (a[j] - o) * t), add_freely(q, (b[j] - o) * t)
+                r, s = add_freely(r, (c[j] - o) * t), add_freely(s, (d[j] - o) * t)
+            at = i - first
+            h[at], h[at + 1], h[at + 2], h[at + 3] = p, q, r, s
+        total += _weigh(h, logs[first:end], shift, weights[first:end])
+        for i in range(first, end, 4):
+            a, b, c, d = _four_rows(x, i, end - 1)
+            p, q = weights[i], weights[i + 1] if i + 1 < end else 0.0
+            r, s = weights[i + 2] if i + 2 < end else 0.0, weights[i + 3] if i + 3 < end else 0.0
+            for j in range(k):
+                o = origin[j]
+                sums[j] += fma(a[j] - o, p, fma(b[j] - o, q, fma(c[j] - o, r, (d[j] - o) * s)))
+    return total
+
+
+@inlined
+def _four_rows(x: Array, i: int, last: int) -> tuple[Array, Array, Array, Array]:
+    return x[i], x[min(i + 1, last)], x[min(i + 2, last)], x[min(i + 3, last)]
 
 
 @procedure
-def _fill_matrix(seed: Array, factors: Array, out: Array) -> Array:
-    columns = factors[len(seed) :]
-    for i in range(len(seed)):
-        factor = factors[i]
+def by_columns(
+    columns: Array,
+    start: int,
+    stop: int,
+    origin: Array,
+    theta: Array,
+    logs: Array,
+    shift: float,
+    weights: Array,
+    sums: Array,
+) -> float:
+    """Do `by_rows` for the transpose of x, which is how pandas lays it out."""
+    total, size = 0.0, 1024
+    for first in range(start, stop, size):
+        end = min(first + size, stop)
+        heights, block = np.zeros(end - first), weights[first:end]
         for j in range(len(columns)):
-            out[i, j] = factor * columns[j] * seed[i, j]
-    return out
+            column, o, t = columns[j, first:end], origin[j], theta[j]
+            for i in range(len(column)):
+                heights[i] = fma(column[i] - o, t, heights[i])
+        total += _weigh(heights, logs[first:end], shift, block)
+        for j in range(len(columns)):
+            column, o, s = columns[j, first:end], origin[j], 0.0
+            for i in range(len(column)):
+                s = add_freely(s, (column[i] - o) * block[i])
+            sums[j] += s
+    return total
+
+
+@procedure
+def draw(weights: Array, step: float, rows: Array, counts: Array) -> int:
+    """Draw one row from each `step` of the running total. List them, and give how many there are."""
+    found, drawn, total, mark = 0, 0, 0.0, step / 2
+    for i in range(len(weights)):
+        total += weights[i]
+        if total > mark:
+            before = drawn
+            while total > mark and drawn < len(rows):
+                drawn += 1
+                # An even stride might keep step with a pattern in the rows.
+                mark = step * (drawn + (0.7548776662466927 * drawn * drawn) % 1)
+            if drawn > before:
+                rows[found], counts[found] = i, drawn - before
+                found += 1
+    return found
+
+
+@procedure
+def standardise(
+    x: Array, rows: Array, probs: Array, origin: Array, units: Array, out: Array
+) -> None:
+    """Fill each row of `out` with √prob·((x − origin)/units, 1)."""
+    factors = 1 / units
+    for i in range(len(rows)):
+        row, root, own = x[rows[i]], math.sqrt(probs[i]), out[i]
+        for j in range(len(factors)):
+            own[j] = (row[j] - origin[j]) * factors[j] * root
+        own[len(factors)] = root
