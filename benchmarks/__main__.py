@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import centroids, divergences, fits, geodesics, matrix_geodesics, maxent
+from benchmarks import centroids, divergences, fits, geodesics, matrix_geodesics, maxent, raking
 from benchmarks.harness import measure
 
 
@@ -29,7 +29,7 @@ def line(*cells):
 
 line("Row", "infogeo", "Fastest peer", "Its time", "Ratio", "Error", "Its error", "Target")
 line(*["---"] * 8)
-PAGES = divergences, geodesics, matrix_geodesics, centroids, fits, maxent
+PAGES = divergences, geodesics, matrix_geodesics, centroids, fits, maxent, raking
 for row in [row for page in PAGES for row in page.ROWS]:
     if sys.argv[1:] and not any(part.lower() in row.name.lower() for part in sys.argv[1:]):
         continue

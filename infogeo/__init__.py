@@ -63,6 +63,7 @@ from infogeo.projection.fit import Estimate, fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
 from infogeo.projection.maxent import maxent, project
 from infogeo.projection.mixture_family import MixtureFamily
+from infogeo.projection.rake import rake
 from infogeo.projection.solution import MaxEntSolution
 
 __version__ = "0.1.0"
@@ -132,6 +133,7 @@ __all__ = [
     "norm",
     "pairwise",
     "project",
+    "rake",
     "renyi",
     "riemann",
     "scalar_curvature",
