@@ -183,7 +183,8 @@ def test_infeasible_matrices(seed, rows, columns, words):
 
 def test_nearest_margins():
     error = clash_of(np.tri(3), {(0,): [3, 1, 2], (1,): [1, 2, 3]})
-    assert_allclose(flat(error.nearest), [3, 1, 2, 3, 1, 2])
+    # The first row can use only the first column, so 2 must move there from the others.
+    assert abs(flat(error.nearest) - [3, 1, 2, 1, 2, 3]).sum() == 4
     error = clash_of(np.ones((2, 2)), {(0,): [30, 70], (1,): [50, 150]})
     assert_allclose(flat(error.nearest), [30, 70, 25, 75])
 

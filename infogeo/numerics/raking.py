@@ -24,7 +24,7 @@ def fit_margins(
         if _suits_flow(margins):
             return table
     else:
-        table, allowed = scale(seed, margins, targets, tolerance), np.True_
+        table, allowed = scale(seed, margins, targets, tolerance), np.array(True)
         if margins.are_disjoint:  # then the product of the margins has no zeros
             return table
     if not (allowed & (table <= 100 * tolerance * targets.max())).any():
@@ -68,7 +68,7 @@ def _face(inside: Array, allowed: Array, margins: Margins) -> Array:
     That depends on the two patterns alone, so it is settled on tables of ones. A cell is ruled
     out only by a z = Aᵀy that is zero inside, nowhere positive, and negative there.
     """
-    counts, tolerance = margins.sums(1.0 * inside), 1e-12
+    counts, tolerance = margins.sums(1.0 * inside), max(1e-12, margins.rounding)
     allowed = allowed & margins.under(counts)
     if np.array_equal(inside, allowed):
         return allowed
