@@ -177,15 +177,25 @@ def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature
     if not np.isfinite(hessian).all():
         raise _TooHardError
     sd = np.sqrt(np.maximum(hessian.diagonal(), 1e-24))
-    variances, vectors = np.linalg.eigh(hessian / sd / sd[:, None])
-    sd, flat = sd * units, np.count_nonzero(variances < _FLAT)
-    vectors /= sd[:, None]
-    flats, axes = vectors[:, :flat], vectors[:, flat:] / np.sqrt(variances[flat:])
-    if not flat or _are_flat(problem, flats, sd):
+    sd, whitened = sd * units, _whitened(hessian / sd / sd[:, None])
+    axes, flats = (vectors / sd[:, None] for vectors in whitened)
+    if not flats.size or _are_flat(problem, flats, sd):
         return _Curvature(axes, flats, sd, rows, probs), count
     if len(rows) == table.shape[0]:
         raise _TooHardError
     return _curvature(problem, here, 8 * count)
+
+
+def _whitened(correlations: Array) -> tuple[Array, Array]:
+    """Give axes of unit variance, and the directions that have almost none."""
+    # Eigenvectors cost many times more, and hundreds of times if another job holds a core.
+    with contextlib.suppress(np.linalg.LinAlgError):
+        axes = np.linalg.inv(np.linalg.cholesky(correlations)).T
+        if np.square(axes).sum() < 1 / _FLAT:
+            return axes, axes[:, :0]
+    variances, vectors = np.linalg.eigh(correlations)
+    flat = np.count_nonzero(variances < _FLAT)
+    return vectors[:, flat:] / np.sqrt(variances[flat:]), vectors[:, :flat]
 
 
 def _plain_sd(problem: Problem) -> Array:

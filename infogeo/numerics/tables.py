@@ -14,9 +14,9 @@ _TASK_SIZE = 1 << 19
 _NO_LOGS = np.empty(0)
 
 
-def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
+def row_blocks(shape: tuple[int, ...], least: int = 1024) -> Iterator[slice]:
     """Cut rows into runs that stay in cache."""
-    size = max(1024, (1 << 15) // max(1, shape[1]))
+    size = max(least, (1 << 15) // max(1, shape[1]))
     return (slice(start, start + size) for start in range(0, shape[0], size))
 
 
@@ -108,7 +108,7 @@ class Table:
             mean = probs @ scaled
             return (scaled.T @ scaled.multiply(probs[:, None])).toarray() - np.outer(mean, mean)
         total = np.zeros((k + 1, k + 1))
-        for block in row_blocks((len(rows), k)):
+        for block in row_blocks((len(rows), k), 4096):
             standard = np.empty((len(rows[block]), k + 1))
             sweeps.standardise(self.x, rows[block], probs[block], origin, units, standard)
             total += standard.T @ standard
