@@ -56,7 +56,12 @@ KNOWN = {
     "edge: half-line": (powers(2), [2, 8], HALF, stats.expon(0, 2)),
     "face": (lambda x: [x > 2, x], [1, 3], HALF, stats.expon(2)),
     "face alone": (lambda x: x > 0.3, [0], UNIT, stats.uniform(0, 0.3)),
-    "face of two": (lambda x: [x < 0.2, (x >= 0.2) & (x < 0.5)], [0.4, 0.6], UNIT, stats.uniform(0, 0.5)),
+    "face of two": (
+        lambda x: [x < 0.2, (x >= 0.2) & (x < 0.5)],
+        [0.4, 0.6],
+        UNIT,
+        stats.uniform(0, 0.5),
+    ),
     "redundant": (lambda x: [x, x * x, (x - 1) ** 2, 1], [0, 1, 2, 1], LINE, stats.norm()),
 }
 
@@ -218,7 +223,10 @@ NORMAL = ig.Normal()
         ({"features": NORMAL, "lower": [1, -inf], "upper": [inf, 5]}, NORMAL(1, 2)),
         ({"features": identity, "targets": [3], "reference": stats.norm(1, 2)}, NORMAL(3, 2)),
         ({"features": powers(2), "targets": [1e4, 1e8 + 1], "support": NORMAL}, NORMAL(1e4, 1)),
-        ({"features": lambda x: [x, (x - 1e4) ** 2], "targets": [1e4, 1], "support": NORMAL}, NORMAL(1e4, 1)),
+        (
+            {"features": lambda x: [x, (x - 1e4) ** 2], "targets": [1e4, 1], "support": NORMAL},
+            NORMAL(1e4, 1),
+        ),
         ({"features": identity, "targets": [2], "support": ig.Gamma()}, ig.Gamma()(1, 0.5)),
         ({"features": identity, "targets": [3], "reference": ig.Poisson()(1)}, ig.Poisson()(3)),
     ],
@@ -230,7 +238,8 @@ def test_a_named_family_gives_its_own_points(arguments, expected):
 
 
 @pytest.mark.parametrize(
-    "features", [lambda x: x.clip(-30, 30), lambda x: x + (abs(x - 1.3) < 0.003), lambda x: x - 1e-9 * abs(x)]
+    "features",
+    [lambda x: x.clip(-30, 30), lambda x: x + (abs(x - 1.3) < 0.003), lambda x: x - 1e-9 * abs(x)],
 )
 def test_features_that_are_only_nearly_affine_are_not_taken_for_it(features):
     assert ig.maxent(features, [1], NORMAL(0, 1)).point.model != NORMAL
@@ -241,7 +250,9 @@ def test_views_on_a_normal_vector(sigma):
     rng = np.random.default_rng(0)
     root, views, targets = rng.normal(size=(10, 12)), rng.normal(size=(10, 3)), np.arange(3.0)
     mean, cov = np.arange(10.0), root @ root.T
-    theta = np.linalg.solve(views.T @ cov @ views + (sigma or 0) ** 2 * np.eye(3), targets - mean @ views)
+    theta = np.linalg.solve(
+        views.T @ cov @ views + (sigma or 0) ** 2 * np.eye(3), targets - mean @ views
+    )
     q = ig.MultivariateNormal(10)(mean, cov)
     solution = ig.maxent(lambda x: x @ views, targets, q, sigma=sigma)
     np.testing.assert_allclose(solution.theta, theta, rtol=1e-9)
@@ -259,7 +270,9 @@ def test_bounds_on_a_dirichlet():
 
 def test_a_band_of_covariances_is_completed_as_a_markov_chain():
     solution = ig.maxent(
-        lambda x: np.c_[x**2, x[:, 1:] * x[:, :-1]], [1] * 6 + [0.5] * 5, support=ig.MultivariateNormal(6)
+        lambda x: np.c_[x**2, x[:, 1:] * x[:, :-1]],
+        [1] * 6 + [0.5] * 5,
+        support=ig.MultivariateNormal(6),
     )
     lags = abs(np.arange(6) - np.arange(6)[:, None])
     np.testing.assert_allclose(solution.point.params["cov"], 0.5**lags, atol=1e-10)

@@ -34,7 +34,9 @@ def test_errors_of_a_normal_from_its_moments(features, support):
 def test_noise_moves_a_density_as_it_moves_a_normal_posterior():
     solution = ig.maxent(lambda x: x, 3, sigma=2, alpha=0.5, reference=stats.norm())
     assert_allclose([solution.means[0], solution.chi2], [1, 1])
-    assert_allclose([solution.covariance()[0, 0] ** 0.5, solution.standard_error(lambda x: x)], 2 / 3)
+    assert_allclose(
+        [solution.covariance()[0, 0] ** 0.5, solution.standard_error(lambda x: x)], 2 / 3
+    )
 
 
 def test_membership_and_pythagoras():
@@ -47,6 +49,15 @@ def test_membership_and_pythagoras():
         assert_allclose(solution.split(p).total, ig.kl(p, q))
     total, within, across = solution.split(member)
     assert_allclose(total, within + across)
+
+
+def test_membership_of_heavy_tails_and_of_other_supports():
+    centred, shifted = (ig.MixtureFamily(lambda x: x, mean, support=LINE) for mean in (0, 1))
+    assert centred.contains(stats.t(1.5)) and not shifted.contains(stats.t(1.5))
+    with pytest.raises(ValueError, match="no finite means under p"):
+        centred.residual(stats.cauchy())
+    for support in ((0, 3), range(4)):
+        assert not ig.MixtureFamily(lambda x: x, 2, support=support).contains(stats.randint(7, 9))
 
 
 def test_a_finite_support_may_come_from_the_reference():

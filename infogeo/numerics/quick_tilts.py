@@ -15,7 +15,7 @@ from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.progress import progress
 
 _MAX_STEPS = 60
-A,B,C,W,TR=40,1500,30,16,.3
+A, B, C, W, TR = 40, 1500, 30, 16, 0.3
 # The most by which the means may miss, in standard deviations along any direction.
 _TOLERANCE = 1e-9
 # Tables with no more entries than this take exact Newton steps, down to rounding.
@@ -75,7 +75,9 @@ def _rough_theta(problem: Problem) -> Array | None:
     return None
 
 
-def _minimise(problem: Problem, start: Array | None, is_rough: bool = False) -> Solution | Refutation:
+def _minimise(
+    problem: Problem, start: Array | None, is_rough: bool = False
+) -> Solution | Refutation:
     n, k = problem.table.shape
     is_small, here = n * k <= _SMALL and not is_rough, _start(problem, start)
     # No solution lies further from the reference than its lightest row does.
@@ -175,15 +177,25 @@ def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature
     if not np.isfinite(hessian).all():
         raise _TooHardError
     sd = np.sqrt(np.maximum(hessian.diagonal(), 1e-24))
-    variances, vectors = np.linalg.eigh(hessian / sd / sd[:, None])
-    sd, flat = sd * units, np.count_nonzero(variances < _FLAT)
-    vectors /= sd[:, None]
-    flats, axes = vectors[:, :flat], vectors[:, flat:] / np.sqrt(variances[flat:])
-    if not flat or _are_flat(problem, flats, sd):
+    sd, whitened = sd * units, _whitened(hessian / sd / sd[:, None])
+    axes, flats = (vectors / sd[:, None] for vectors in whitened)
+    if not flats.size or _are_flat(problem, flats, sd):
         return _Curvature(axes, flats, sd, rows, probs), count
     if len(rows) == table.shape[0]:
         raise _TooHardError
     return _curvature(problem, here, 8 * count)
+
+
+def _whitened(correlations: Array) -> tuple[Array, Array]:
+    """Give axes of unit variance, and the directions that have almost none."""
+    # Eigenvectors cost many times more, and hundreds of times if another job holds a core.
+    with contextlib.suppress(np.linalg.LinAlgError):
+        axes = np.linalg.inv(np.linalg.cholesky(correlations)).T
+        if np.square(axes).sum() < 1 / _FLAT:
+            return axes, axes[:, :0]
+    variances, vectors = np.linalg.eigh(correlations)
+    flat = np.count_nonzero(variances < _FLAT)
+    return vectors[:, flat:] / np.sqrt(variances[flat:]), vectors[:, :flat]
 
 
 def _plain_sd(problem: Problem) -> Array:

@@ -116,7 +116,7 @@ def by_columns(
 
 @procedure
 def draw(weights: Array, step: float, rows: Array, counts: Array) -> int:
-    """Draw one row from each `step` of the running total. List them, and give how many there are."""
+    """Draw one row from each `step` of the running total. List them, and give their number."""
     found, drawn, total, mark = 0, 0, 0.0, step / 2
     for i in range(len(weights)):
         total += weights[i]
@@ -133,7 +133,9 @@ def draw(weights: Array, step: float, rows: Array, counts: Array) -> int:
 
 
 @procedure
-def standardise(x: Array, rows: Array, probs: Array, origin: Array, units: Array, out: Array) -> None:
+def standardise(
+    x: Array, rows: Array, probs: Array, origin: Array, units: Array, out: Array
+) -> None:
     """Fill each row of `out` with √prob·((x − origin)/units, 1)."""
     factors = 1 / units
     for i in range(len(rows)):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
@@ -9,7 +10,7 @@ from infogeo.numerics.reweighting import reweight
 from infogeo.numerics.tilts import Clash, Tilt
 from infogeo.projection.densities import Density
 from infogeo.projection.mixture_family import MixtureFamily
-from infogeo.projection.refusals import refusal, with_exact_reach
+from infogeo.projection.refusals import refusal
 from infogeo.projection.rows import Rows
 from infogeo.projection.solution import MaxEntSolution
 from infogeo.projection.weighting import Weighting
@@ -49,12 +50,13 @@ def project(p: Any, onto: MixtureFamily, *, kind: str = "e") -> MaxEntSolution:
     found: Tilt | Density | Clash
     if isinstance(space, Rows):
         logs = None if reference is None else space.log_weights(reference, "reference")
+        if logs is not None and logs.max() == -np.inf:
+            raise ValueError("reference has no mass on the support")
         table, caps = space.table_of(constraints.columns), onto._caps(space, logs)
         found = reweight(table, constraints.goal, logs, caps)
         if isinstance(found, Tilt):
             weighting = Weighting(space, constraints.columns, logs, caps, found)
             return MaxEntSolution(onto._on(space), weighting)
-        found = with_exact_reach(found, table, logs, caps)
     elif isinstance(found := space.project(constraints.goal, constraints.columns), Density):
         return MaxEntSolution(onto, found)
     raise refusal(found, constraints, onto._max_prob is not None)

@@ -111,7 +111,7 @@ class MaxEntSolution(Weighted):
     def point(self) -> Point:
         """The solution in the minimal exponential family on its support, with the reference as g.
 
-        The statistic is the active features, less any that depend on earlier ones. Observations
+        The statistic is the features, less any that depend on earlier ones. Observations
         are row indices for a table, and values of the support for a function. Where a cap binds,
         or no feature is left, it is a Categorical point over the rows.
         """
@@ -225,16 +225,11 @@ class MaxEntSolution(Weighted):
             return y
         rows = self._source.rows
         if callable(y) and rows.values is not None:
-            y = as_statistic(y, rows.values)(rows.values)
+            y = as_statistic(y, rows.values, "y")(rows.values)
         return REAL.checked(rows.aligned(y, "y"), "y").reshape(len(rows), -1).T
 
     def _distribution_on(self, rows: Rows | None) -> Point:
-        source = self._source
-        if isinstance(source, Weighting) and rows is not None:
-            own = source.rows.values
-            if own is None or rows.values is None or np.array_equal(own, rows.values):
-                return source.rows.categorical(source.tilt.probs)
-        return self.point
+        return self.point if isinstance(self._source, Density) else self._source.seen_from(rows)
 
 
 def _as_size(n: Any) -> float | None:

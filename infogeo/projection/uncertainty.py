@@ -88,8 +88,8 @@ class OfRows(Response):
     """Here y is an array (m, rows)."""
 
     def __init__(self, constraints: Constraints, weighting: Weighting) -> None:
-        self._table, self._probs = weighting.active_table(), weighting.tilt.probs
-        self._weighting = weighting
+        self._table = weighting.table_of(weighting.tilt.is_active)
+        self._weighting, self._probs = weighting, weighting.tilt.probs
         self._free = np.where(weighting.is_capped, 0, self._probs)
         self._shares = self._free / self._free.sum() if self._free.any() else self._probs
         self._centre, sd = self._table.mean_and_sd(self._shares)
@@ -105,7 +105,7 @@ class OfRows(Response):
         table, total = self._table, weights.sum()
         if table.is_sparse and total:  # where QR would fill in every zero
             shift = table.average(weights / total, origin)
-            moments = table.covariance(weights / total, origin, table.units)
+            moments = table.covariance(np.arange(len(weights)), weights / total, origin)
             return dependence.square_root(total * (moments + np.outer(shift, shift)))
         blocks = (
             (table.x[b] - origin) / table.units * np.sqrt(weights[b, None])
@@ -166,7 +166,8 @@ class OfDensity(Response):
 
     def _cross_moments(self, y: Callable[[Array], Any]) -> Array:
         density, trial = self._density, self._density.point.sample(3, rng=0)
-        own, features = as_statistic(y, trial), as_statistic(self._features, trial)
+        own = as_statistic(y, trial, "y")
+        features = as_statistic(self._features, trial, "features")
         columns, means = self._constraints.columns[self._is_active], density.means[self._is_active]
         centre = density.mean(y)
 
