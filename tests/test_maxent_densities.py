@@ -109,7 +109,7 @@ def test_twelve_powers_give_the_density_of_a_legendre_basis():
     assert abs(weights * p.pdf(x) - probs).sum() < 1e-5
 
 
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", [*range(36), 66, 72, 204])
 def test_random_problems_with_a_known_theta(seed):
     miss, l1, kl = errors(random_problem(seed))
     assert miss < 1e-8
@@ -126,12 +126,12 @@ def test_quartic_laws_with_narrow_or_far_modes(targets):
 @pytest.mark.parametrize("target", [0.01, 5, 1e12])
 def test_a_heavy_tailed_reference(target):
     # Under Cauchy·exp(−s²x²), E (1 + x²) = 1 / (√π·s·erfcx s).
-    s = np.sqrt(-ig.maxent(np.square, [target], stats.cauchy()).theta[0])
+    s = np.sqrt(-ig.maxent(np.square, [target], reference=stats.cauchy()).theta[0])
     assert 1 / (np.sqrt(np.pi) * s * special.erfcx(s)) - 1 == pytest.approx(target, rel=1e-8)
 
 
 def test_a_reference_that_meets_the_targets_stays_though_its_tails_are_heavy():
-    solution = ig.maxent(powers(2), [0, 3], stats.t(3))
+    solution = ig.maxent(powers(2), [0, 3], reference=stats.t(3))
     assert solution.kl == pytest.approx(0, abs=1e-9)
     assert solution.point.pdf(2) == pytest.approx(stats.t(3).pdf(2))
     with pytest.raises(ValueError, match="no finite mean"):
@@ -195,7 +195,7 @@ def test_clashes(features, targets, support, constraints):
 )
 def test_no_maximum(features, targets, support, reference):
     with pytest.raises(ig.InfeasibleError, match="no maximum exists"):
-        ig.maxent(features, targets, reference, support=support)
+        ig.maxent(features, targets, reference=reference, support=support)
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,7 @@ def test_targets_that_only_point_masses_meet(targets, support):
 
 
 def test_point_masses_are_solutions_on_integers():
-    assert ig.maxent(identity, [0], ig.Poisson()(1)).point.pdf(0) == pytest.approx(1)
+    assert ig.maxent(identity, [0], reference=ig.Poisson()(1)).point.pdf(0) == pytest.approx(1)
     p = ig.maxent(powers(2), [2.5, 6.5], support=ig.integers(0)).point
     np.testing.assert_allclose(p.pdf([1, 2, 3, 4]), [0, 0.5, 0.5, 0])
 
@@ -242,7 +242,7 @@ def test_a_named_family_gives_its_own_points(arguments, expected):
     [lambda x: x.clip(-30, 30), lambda x: x + (abs(x - 1.3) < 0.003), lambda x: x - 1e-9 * abs(x)],
 )
 def test_features_that_are_only_nearly_affine_are_not_taken_for_it(features):
-    assert ig.maxent(features, [1], NORMAL(0, 1)).point.model != NORMAL
+    assert ig.maxent(features, [1], reference=NORMAL(0, 1)).point.model != NORMAL
 
 
 @pytest.mark.parametrize("sigma", [None, 2.0])
@@ -254,7 +254,7 @@ def test_views_on_a_normal_vector(sigma):
         views.T @ cov @ views + (sigma or 0) ** 2 * np.eye(3), targets - mean @ views
     )
     q = ig.MultivariateNormal(10)(mean, cov)
-    solution = ig.maxent(lambda x: x @ views, targets, q, sigma=sigma)
+    solution = ig.maxent(lambda x: x @ views, targets, reference=q, sigma=sigma)
     np.testing.assert_allclose(solution.theta, theta, rtol=1e-9)
     np.testing.assert_allclose(solution.mean(identity), mean + cov @ views @ theta, rtol=1e-9)
     np.testing.assert_allclose(solution.point.params["cov"], cov, rtol=1e-9)
@@ -281,11 +281,11 @@ def test_a_band_of_covariances_is_completed_as_a_markov_chain():
 def test_refusals():
     q = ig.MultivariateNormal(5)(np.zeros(5), np.eye(5))
     with pytest.raises(ValueError, match="at most 3 dimensions"):
-        ig.maxent(lambda x: x**3, np.ones(5), q)
+        ig.maxent(lambda x: x**3, np.ones(5), reference=q)
     with pytest.raises(ig.InfeasibleError, match="repeat"):
-        ig.maxent(lambda x: x[:, [0, 1, 0]], [1, 1, 2], q)
+        ig.maxent(lambda x: x[:, [0, 1, 0]], [1, 1, 2], reference=q)
     with pytest.raises(ig.ConvergenceError, match="out of reach"):
-        ig.maxent(lambda x: [x[:, 0], x[:, 0] ** 2], [2, 1], q)
+        ig.maxent(lambda x: [x[:, 0], x[:, 0] ** 2], [2, 1], reference=q)
     with pytest.raises(ig.ConvergenceError, match="centre x"):
         ig.maxent(powers(2), [1e5, 1e10 + 1], support=LINE)
     with pytest.raises(ValueError, match="features must be finite"):

@@ -55,6 +55,11 @@ INTEGRALS = {
     "every other term": (lambda x: np.log(x % 2) - x / 100, [COUNTS], 0.5 / np.sinh(0.01)),
     "all integers": (lambda x: -abs(x - 5), [Axis(-np.inf, np.inf, True)], 1 / np.tanh(0.5)),
     "ridge": (lambda x, y: -(x**2 + (100 * (y - x)) ** 2) / 2, [LINE] * 2, 2 * np.pi / 100),
+    "steep ridge": (
+        lambda x, y: -((x - 100) ** 2 + ((y - (x - 100) / 1000) * 7000) ** 2) / 2,
+        [LINE] * 2,
+        2 * np.pi / 7000,
+    ),
     "disc": (lambda x, y: np.log(x**2 + y**2 < 1), [Axis(-1, 1)] * 2, np.pi),
     "singular sides": (lambda x, y: -np.log(x) / 2 - 0.9 * np.log1p(-y), [UNIT] * 2, 20),
     "cube": (lambda x, y, z: x + y + z, [UNIT] * 3, (np.e - 1) ** 3),

@@ -80,7 +80,9 @@ class Space:
         try:
             return self._project(goal, columns)
         except InfeasibleError as error:  # which lists entries of the goal
-            error.constraints = tuple(np.unique(columns[list(error.constraints)]).tolist())
+            error.constraints = tuple(
+                np.unique(columns[np.array(error.constraints, np.intp)]).tolist()
+            )
             raise
 
     def _project(self, goal: Goal, columns: Array) -> Density | Clash:

@@ -1,12 +1,13 @@
 """Features and a reference on a support, as weighted nodes and as an exponential family."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from infogeo.core.boxes import with_breaks
-from infogeo.core.point import Point
+from infogeo.core.point import Point, State
 from infogeo.core.regions import region_of
 from infogeo.families.bases import Base
 from infogeo.families.homemade import ExponentialFamily
@@ -152,15 +153,15 @@ class Setting:
             centred = [row - at for row, at in zip(rows[1:], guide.centre, strict=True)]
             return [self._exponent(guide, rows)], factors(centred)
 
-        integrand = Integrand(self._ingredients, combine, tolerance_at(guide.noise))
+        integrand = Integrand(self._ingredients, combine, _tolerance_at(guide.noise))
         logs, means = integrate(integrand, self.axes, 1)
         return float(logs[0, 0]), means[:, 0]
 
-    def point(self, guide: Guide, psi: float, eta: Array) -> Point:
-        """Make the family, and its point from what quadrature has found already."""
+    def point(self, state: State, noise: float) -> Point:
+        """Make the family, and its point from the θ, ψ and η that are known already."""
         family = ExponentialFamily.__new__(ExponentialFamily)
-        family._set_up(self.base, self.trial, guide.theta, tolerance=tolerance_at(guide.noise))
-        return Point(family, (guide.theta, np.array(psi), eta), ())
+        family._set_up(self.base, self.trial, state[0], tolerance=_tolerance_at(noise))
+        return Point(family, state, ())
 
     def with_peaks(self, coords: Array, shares: Array) -> "Setting":
         """Put a break at each narrow peak, so that no later quadrature can miss it."""
@@ -202,12 +203,13 @@ def misses(goal: Goal, theta: Array, centre: Array, offsets: Array) -> Array:
     return abs(pulled - wanted) - 2 * EPSILON * abs(centre)
 
 
-def tolerance_at(noise: float) -> float:
+def _tolerance_at(noise: float) -> float:
     """Give the least error that quadrature can show, though rounding mostly averages out."""
     return max(TOLERANCE, 10 * noise)
 
 
-class _Columns(NamedTuple):
+@dataclass(frozen=True)
+class _Columns:
     statistic: Statistic
     columns: tuple[int, ...]
 
@@ -215,7 +217,10 @@ class _Columns(NamedTuple):
         return self.statistic(x)[..., list(self.columns)]
 
 
-class _Face(NamedTuple):
+@dataclass(frozen=True)
+class _Face:
+    """The log-density of a base, cut to where S lies in a plane."""
+
     base: Base
     statistic: Statistic
     basis: Array

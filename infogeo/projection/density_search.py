@@ -51,7 +51,6 @@ def solve(setting: Setting, goal: Goal) -> Solved | Clash:
             return solve(found, goal)
         if isinstance(found, Clash):
             return found
-        leans, depth = found, 0.0
         if isinstance(found, Fit):
             leans, depth, is_last = _at_edge(setting, found, reach)
             is_last |= not windows_left
@@ -59,6 +58,8 @@ def solve(setting: Setting, goal: Goal) -> Solved | Clash:
                 return solved
             if is_last:
                 raise _no_maximum(found)
+        else:
+            leans, depth = found, 0.0
         grows = leans if leans.any() else setting.is_unbounded
         # Power laws allow long strides. Where the terms of θ·S are large, they grow fast.
         growth = min(growth**2, 1e8) if depth < 300 else 4.0
@@ -124,9 +125,8 @@ def _at_edge(setting: Setting, fit: Fit, reach: Array) -> tuple[Array, float, bo
 def _polish(setting: Setting, goal: Goal, fit: Fit) -> Solved | None:
     """Meet the goal on the whole support. None means that the tails do not allow it."""
     held, polishes = np.full(len(goal.lower), True), 0
+    basis, plane = basis_of(setting.trial.table)
     while True:
-        is_active = (goal.lower == goal.upper) | fit.tilt.is_active
-        basis, plane = basis_of(setting.trial.table * is_active)
         theta = np.zeros(len(held))
         theta[basis] = plane.matrix @ fit.tilt.theta
         guide = Guide(theta, fit.tilt.means, setting.whole, fit.noise)
@@ -165,16 +165,14 @@ def _polish(setting: Setting, goal: Goal, fit: Fit) -> Solved | None:
         fit = found
 
     centre = guide.centre
-    point = marked.of_columns(basis).point(
-        guide._replace(theta=theta[basis]), log_mass + theta @ centre, (centre + offsets)[basis]
-    )
+    state = theta[basis], np.array(log_mass + theta @ centre), (centre + offsets)[basis]
     return Solved(
-        point,
+        marked.of_columns(basis).point(state, guide.noise),
         fit.tilt.theta,
         centre + offsets,
         offsets - offsets.clip(goal.lower - centre, goal.upper - centre),
         float(theta @ offsets - log_mass),
-        is_active,
+        (goal.lower == goal.upper) | fit.tilt.is_active,
         _covariance(marked, fit, guide),
         guide.noise,
         plane.matrix,
