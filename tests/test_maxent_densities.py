@@ -109,7 +109,7 @@ def test_twelve_powers_give_the_density_of_a_legendre_basis():
     assert abs(weights * p.pdf(x) - probs).sum() < 1e-5
 
 
-@pytest.mark.parametrize("seed", [*range(36), 66, 72, 204])
+@pytest.mark.parametrize("seed", [*range(36), 66, 72, 204, 1704])
 def test_random_problems_with_a_known_theta(seed):
     miss, l1, kl = errors(random_problem(seed))
     assert miss < 1e-8

@@ -31,6 +31,8 @@ def affine_map(x: Array, y: Array) -> Affine | None:
             used = np.flatnonzero(terms)
             size = abs(design[:, used]) @ abs(terms[used]) + floor
             terms[used] = _least_squares(design[:, used], column[:, None], size)[:, 0]
+        used, left = np.flatnonzero(terms), column - design @ terms
+        terms[used] += _least_squares(design[:, used], left[:, None], size)[:, 0]
     # Most maps are made of plain numbers, and the last digit of one can be all of a variance.
     plain = rough.astype(np.float32)
     rough = np.where(abs(rough - plain) < 2e-15 * abs(rough), plain, rough)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,17 +24,8 @@ from infogeo.projection.density_named import as_named
 from infogeo.projection.density_nodes import Guide, Setting, Solved
 
 
-class Density(NamedTuple):
-    """A solution ∝ reference·exp(θ·S). The arrays have an entry for each entry of the goal."""
-
-    point: Point
-    theta: Array
-    means: Array
-    residual: Array
-    kl: float
-    is_active: Array
-    covariance: Array
-    noise: float = 0.0  # the rounding of the log-density
+class Density(Solved):
+    """A solution with the shortest θ."""
 
     @np.errstate(all="ignore")
     def mean(self, function: Callable[[Array], Any]) -> Array:
@@ -128,7 +119,7 @@ def _density(found: Solved, goal: Goal) -> Density:
         sd[~((sd > 0) & (sd < np.inf))] = 1
         axes = np.linalg.qr((relations[rows] / sd).T).Q
         theta[is_exact] = axes @ ((theta[is_exact] * sd) @ axes) / sd
-    return Density(found.point, theta, *found[2:-1])
+    return Density(*found._replace(theta=theta))
 
 
 @np.errstate(all="ignore")

@@ -79,7 +79,7 @@ class Named(NamedTuple):
             )
         point, theta, means, *_ = solved = found[0]
         # A feature far from the origin of S is a difference, whose digits η may not have.
-        rounding = EPSILON * (abs(point.eta) @ abs(matrix) + abs(shift) - abs(means))
+        rounding = 4 * EPSILON * (abs(point.eta) @ abs(matrix) + abs(shift) - abs(means))
         miss = misses(goal, theta, means, 0 * means) + rounding
         if not (miss <= 10 * _TOLERANCE * np.sqrt(solved.covariance.diagonal())).all():
             raise self._failure()

@@ -34,7 +34,7 @@ class Guide(NamedTuple):
 
 
 class Solved(NamedTuple):
-    """The fields of a `Density`, with any θ that gives it, and then what shows the other θ."""
+    """A solution ∝ reference·exp(θ·S). The arrays have an entry for each entry of the goal."""
 
     point: Point
     theta: Array
@@ -43,7 +43,7 @@ class Solved(NamedTuple):
     kl: float
     is_active: Array
     covariance: Array
-    noise: float
+    noise: float  # the rounding of the log-density
     relations: Array  # a column for each feature, in terms of independent ones
 
 
