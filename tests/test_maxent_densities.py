@@ -290,3 +290,10 @@ def test_refusals():
         ig.maxent(powers(2), [1e5, 1e10 + 1], support=LINE)
     with pytest.raises(ValueError, match="features must be finite"):
         ig.maxent(np.log, [1], support=LINE)
+
+
+def test_a_named_solution_keeps_the_labels_of_its_reference():
+    pd = pytest.importorskip("pandas")
+    q = ig.MultivariateNormal(2)(pd.Series({"a": 0.0, "b": 5.0}), np.eye(2))
+    p = ig.maxent(lambda x: x[:, 0], [1], reference=q).point
+    assert p.logpdf(pd.Series({"b": 5.0, "a": 1.0})) == pytest.approx(-np.log(2 * np.pi))

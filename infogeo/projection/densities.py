@@ -53,12 +53,9 @@ class Space:
 
     def __init__(self, features: Callable[[Array], Any], base: Base, models: list[Model]) -> None:
         self._features, self._base = features, base
-        self._named = next(
-            filter(None, (as_named(m, features, base) for m in dict.fromkeys(models))), None
-        )
-        self.count: int = len(
-            self._named.features.shift if self._named else self._setting.trial.values.T
-        )
+        trials = (as_named(model, features, base) for model in dict.fromkeys(models))
+        self._named = named = next(filter(None, trials), None)
+        self.count = len(named.features.shift) if named else self._setting.trial.values.shape[1]
 
     @cached_property
     def _setting(self) -> Setting:
@@ -71,9 +68,8 @@ class Space:
         try:
             return self._project(goal, columns)
         except InfeasibleError as error:  # which lists entries of the goal
-            error.constraints = tuple(
-                np.unique(columns[np.array(error.constraints, np.intp)]).tolist()
-            )
+            features = np.unique(columns[np.array(error.constraints, np.intp)])
+            error.constraints = tuple(features.tolist())
             raise
 
     def _project(self, goal: Goal, columns: Array) -> Density | Clash:
@@ -91,7 +87,7 @@ class Space:
         family = found.point.model
         is_whole = isinstance(family, ExponentialFamily) and family._base is self._base  # no face
         if named and is_whole and named.model._is_valid(state := named.state_at(found.theta)):
-            found = found._replace(point=Point(named.model, state, ()))
+            found = found._replace(point=named.point(state))
         if (log_mass := self._log_mass()) < np.inf:
             found = found._replace(kl=max(0.0, found.kl + log_mass))
         return _density(found, goal)
@@ -135,8 +131,5 @@ def density_space(features: Any, reference: Any, support: Any) -> Space | None:
     base = as_base(reference, support, "reference")
     if listed_values(base.support) is not None:
         return None
-    return Space(
-        features,
-        base,
-        [m for m in (*models, getattr(base.key, "model", None)) if isinstance(m, Model)],
-    )
+    models.append(base.key.model if isinstance(base.key, Point) else None)
+    return Space(features, base, [model for model in models if isinstance(model, Model)])

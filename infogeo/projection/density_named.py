@@ -8,6 +8,7 @@ from infogeo.core.boxes import sides_of
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.jumps import with_jumps
+from infogeo.core.labels import AxisLabels
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State
 from infogeo.core.probes import probes
@@ -35,12 +36,16 @@ class Named(NamedTuple):
     origin: Array
     shift: float
     reference: State | None
+    labels: AxisLabels | None = None
 
     def of_columns(self, columns: Array) -> "Named":
         return self._replace(features=Affine(*(part[..., columns] for part in self.features)))
 
     def state_at(self, theta: Array) -> State:
         return self.model._from_theta(self.origin + theta @ self.features.matrix.T)
+
+    def point(self, state: State) -> Point:
+        return Point(self.model, state, (), self.labels)
 
     def means(self, state: State) -> Array:
         return self.model._eta(state) @ self.features.matrix + self.features.shift
@@ -58,7 +63,7 @@ class Named(NamedTuple):
             residual = means - means.clip(goal.lower, goal.upper)
             found[:] = [
                 Solved(
-                    Point(model, state, ()),
+                    self.point(state),
                     theta,
                     means,
                     residual,
@@ -167,7 +172,7 @@ def as_named(model: Model, features: object, base: Base) -> Named | None:
     if found is None:
         return None
     if isinstance(source, Point) and source.model == model:
-        return Named(model, found, source.theta, 0.0, source._state)
+        return Named(model, found, source.theta, 0.0, source._state, source._labels)
     tilt: Affine | None = Affine(np.zeros((model.dim, 1)), np.zeros(1))
     if source != model._log_base:
         tilt = _in_terms_of(

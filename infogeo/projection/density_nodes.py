@@ -172,9 +172,8 @@ class Setting:
             ends = 1 + np.flatnonzero(np.diff(x) > np.ptp(x) / 10)
             for near, part in zip(np.split(x, ends), np.split(weights, ends), strict=True):
                 middle = np.average(near, weights=part)
-                if len(near) > 8 and abs(middle) > 30 * np.average(
-                    abs(near - middle), weights=part
-                ):
+                width = np.average(abs(near - middle), weights=part)
+                if len(near) > 8 and abs(middle) > 30 * width:
                     support = with_breaks(support, middle * (np.arange(len(self.axes)) == axis))
         return Setting(self.base, self.trial._replace(support=support))
 
