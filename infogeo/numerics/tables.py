@@ -11,6 +11,8 @@ from infogeo.numerics.threads import cut, run_all
 
 # Numbers in one thread's task. Sums go by task, so they do not depend on the number of threads.
 _TASK_SIZE = 1 << 19
+# A table that fits the cache is copied, since passes are then twice as fast by columns.
+_SMALL = 1 << 18
 _NO_LOGS = np.empty(0)
 
 
@@ -27,8 +29,10 @@ class Table:
     """
 
     def __init__(self, x: Any) -> None:
-        self.x, self.shape, self.is_sparse = x, x.shape, not isinstance(x, np.ndarray)
-        self._is_by_columns = not self.is_sparse and abs(x.strides[0]) < abs(x.strides[1])
+        self.shape, self.is_sparse = x.shape, not isinstance(x, np.ndarray)
+        is_small = not self.is_sparse and x.size <= _SMALL
+        self.x = x = np.array(x, float, order="F") if is_small else x
+        self._is_by_columns = not self.is_sparse and abs(x.strides[0]) <= abs(x.strides[1])
         self._tasks = cut(slice(0, x.shape[0]), _TASK_SIZE // max(1, x.shape[1]))
 
     def part(self, rows: Array | None, columns: Array | None = None) -> "Table":
@@ -53,7 +57,7 @@ class Table:
         def scan(number: int) -> None:
             x = self.x[self._tasks[number]]
             parts = [x, x]
-            if x.flags.c_contiguous and (whole := len(x) // 64 * 64):
+            if not self._is_by_columns and x.flags.c_contiguous and (whole := len(x) // 64 * 64):
                 # NumPy is slow along short rows, so lay 64 of them end to end.
                 wide = x[:whole].reshape(whole // 64, -1)
                 folded = (a.reshape(64, -1) for a in (wide.min(0), wide.max(0)))
