@@ -146,9 +146,11 @@ def _hidden_peak(logs: Array, out: Array) -> None:
             after = after if abs(after) < np.inf else 0.0
             drop = max(before, after)
             if j in (0, last):  # a peak midway to the next node shows only in the gap after that
-                inward = 1 if j == 0 else -1
-                second = (logs[i, j + inward] - logs[i, j + 2 * inward]) / _SECOND_GAP
-                drop = second if drop < second < np.inf else drop
+                k = 1 if j == 0 else -1
+                second = logs[i, j + k] - logs[i, j + 2 * k]
+                third = logs[i, j + 2 * k] - logs[i, j + 3 * k]
+                if 20 * drop < second < third < np.inf:  # as on a flank, and not in noise
+                    drop = second / _SECOND_GAP
             if min(before, after) >= 0 and drop > 3:
                 bound = max(bound, logs[i, j] + drop * (2 if 0 < j < last else 1))
             before = -after
