@@ -17,7 +17,7 @@ from infogeo.numerics.progress import progress
 from infogeo.numerics.tables import Table
 from infogeo.numerics.whitening import Frame, Rounding, sizes
 
-_MAX_STEPS = 300
+_MIN_STEPS = 300
 _MAX_ENTRIES = 250_000_000  # of a sparse table, which this makes dense
 # Newton's decrement, squared, at which one more step reaches rounding.
 _CONVERGED = 1e-11
@@ -84,7 +84,9 @@ class _Descent:
 
     def run(self, on_face: OnFace) -> Solution | Refutation:
         problem, frame, drift = self.problem, self.frame, np.inf
-        for count in progress(range(_MAX_STEPS * (10 if len(self.root) else 1)), None, "MaxEnt"):
+        # A far mode creeps outward, and little noise has a long path. Small tables can afford both.
+        steps = max(_MIN_STEPS * (10 if len(self.root) else 1), min(5000, 10**8 // frame.rows.size))
+        for count in progress(range(steps), None, "MaxEnt"):
             root = self.inflation * self.root
             free = self.weights.probs / (1 + self.weights.pressures**2 / self.damping)
             # Weights that have hardly moved have the same covariance, which is the dear part.

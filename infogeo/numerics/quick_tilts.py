@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infogeo.numerics import Array, sweeps
+from infogeo.numerics import Array, gram, sweeps
+from infogeo.numerics.compiled import procedure
 from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.progress import progress
 
 _MAX_STEPS = 60
-A, B, C, W, TR = 40, 1500, 30, 16, 0.3
 # The most by which the means may miss, in standard deviations along any direction.
 _TOLERANCE = 1e-9
 # Tables with no more entries than this take exact Newton steps, down to rounding.
 _SMALL = 30_000
-# An eigenvalue of the correlations below this is too faint for their rounding.
+# A variance below this, in standardised columns, is too faint for the rounding of the Hessian.
 _FLAT = 1e-11
 
 
@@ -58,13 +58,13 @@ def attempt(problem: Problem, start: Array | None = None) -> Solution | Refutati
 
 def _sample_size(n: int, k: int) -> int:
     """Balance the cost of a Hessian against the passes that a better one would save."""
-    return int(max(A * k, B, n // (C + k // 10)))
+    return max(80 * k, 2000, n // (30 + k // 10))
 
 
 def _rough_theta(problem: Problem) -> Array | None:
     """Solve on a sample of the rows, if that is much cheaper than a step on all of them."""
     n, k = problem.table.shape
-    if n < W * (count := _sample_size(n, k)):
+    if n < 16 * (count := _sample_size(n, k)):
         return None
     weights = np.ones(n) if problem.logs is None else np.exp(problem.logs)
     rows, probs = _sample(weights, weights.sum(), count)
@@ -87,30 +87,29 @@ def _minimise(
     for _ in progress(range(_MAX_STEPS), None, "MaxEnt"):
         if here.value < floor and problem.noise is None:
             return _refutation(problem, here.theta)
-        if travelled > (1e-4 if is_small else TR) or stalls > 2:
+        if travelled > (1e-4 if is_small else 0.5) or stalls > 2:
             curvature, count = _curvature(problem, here, count * (4 if stalls > 2 else 1))
             inverse, sd = np.eye(curvature.axes.shape[1]), np.minimum(curvature.sd, plain_sd)
-            travelled, last_size, stalls = 0.0, np.inf, 0
-        gradient = here.gradient @ curvature.axes
+            gradient = here.gradient @ curvature.axes
+            step, travelled, last_size, stalls = -gradient, 0.0, np.inf, 0
         size = math.sqrt(gradient @ gradient)
-        stalls += size > last_size / 2
+        stalls += (is_stalled := size >= last_size / 2)
         if is_rough and size < math.sqrt(k / n) / 2:
             return Solution(here.weights, here.theta, here.miss)
-        # Rounding shows as a stall.
-        if size < (1e-15 if is_small and not stalls else _TOLERANCE) and (
-            stalls or (abs(here.gradient) <= _TOLERANCE * sd).all()
-        ):
+        aim = 1e-15 if is_small else _TOLERANCE
+        is_met = size < aim and (abs(here.gradient) <= _TOLERANCE * sd).all()
+        if is_met or (size < _TOLERANCE and is_stalled):  # rounding shows as a stall
             if _is_interior(problem, here, curvature, size):
                 return _solution(problem, here, curvature.flats, sd)
             if count >= n and not travelled:
                 break
             travelled, count = np.inf, 4 * count
             continue
-        step = -inverse @ gradient
-        there, length = _line_search(problem, here, curvature.axes @ step, -step @ gradient, spare)
-        spare, here, last_size, step = here.weights, there, size, length * step
-        travelled += math.sqrt(step @ step)
-        _update(inverse, step, here.gradient @ curvature.axes - gradient)
+        there, length = _line_search(problem, here, curvature.axes @ step, spare)
+        spare, here, last_size = here.weights, there, size
+        travelled += length * math.sqrt(step @ step)
+        before, gradient = gradient, here.gradient @ curvature.axes
+        step = _update(inverse, length * step, before, gradient)
     raise _TooHardError
 
 
@@ -136,9 +135,9 @@ def _evaluate(problem: Problem, theta: Array, shift: float, weights: Array) -> _
 
 
 def _line_search(
-    problem: Problem, here: _Iterate, direction: Array, decrement: float, weights: Array
+    problem: Problem, here: _Iterate, direction: Array, weights: Array
 ) -> tuple[_Iterate, float]:
-    length = 1.0
+    length, decrement = 1.0, -(here.gradient @ direction)
     for _ in range(12):
         there = _evaluate(problem, here.theta + length * direction, here.log_total, weights)
         gain = here.value - there.value
@@ -150,12 +149,22 @@ def _line_search(
     raise _TooHardError
 
 
-def _update(inverse: Array, step: Array, change: Array) -> None:
-    """Make the BFGS update of an inverse Hessian, in place."""
-    if (bend := step @ change) > 0:
-        image = inverse @ change
-        half = np.multiply.outer(step, ((bend + change @ image) / (2 * bend) * step - image) / bend)
-        inverse += half + half.T
+@procedure
+def _update(inverse: Array, step: Array, before: Array, gradient: Array) -> Array:
+    """Make the BFGS update of an inverse Hessian in place, and give the next step."""
+    k, change = len(step), gradient - before
+    image, bend, following = np.zeros(k), 0.0, np.zeros(k)
+    for i in range(k):
+        bend += step[i] * change[i]
+        for j in range(k):
+            image[j] += inverse[i, j] * change[i]
+    share = 1 / bend if bend > 0 else 0.0
+    half = share * ((1 + share * (change * image).sum()) / 2 * step - image)
+    for i in range(k):
+        for j in range(k):
+            inverse[i, j] += step[i] * half[j] + half[i] * step[j]
+            following[j] -= inverse[i, j] * gradient[i]
+    return following
 
 
 def _sample(weights: Array, total: float, count: int) -> tuple[Array, Array]:
@@ -177,25 +186,15 @@ def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature
     if not np.isfinite(hessian).all():
         raise _TooHardError
     sd = np.sqrt(np.maximum(hessian.diagonal(), 1e-24))
-    sd, whitened = sd * units, _whitened(hessian / sd / sd[:, None])
-    axes, flats = (vectors / sd[:, None] for vectors in whitened)
+    vectors, is_flat = np.eye(len(sd)), np.empty(len(sd), bool)
+    gram.conjugate(hessian / sd / sd[:, None], _FLAT, vectors, is_flat)
+    sd = sd * units
+    axes, flats = (vectors[~is_flat] / sd).T, (vectors[is_flat] / sd).T
     if not flats.size or _are_flat(problem, flats, sd):
         return _Curvature(axes, flats, sd, rows, probs), count
     if len(rows) == table.shape[0]:
         raise _TooHardError
     return _curvature(problem, here, 8 * count)
-
-
-def _whitened(correlations: Array) -> tuple[Array, Array]:
-    """Give axes of unit variance, and the directions that have almost none."""
-    # Eigenvectors cost many times more, and hundreds of times if another job holds a core.
-    with contextlib.suppress(np.linalg.LinAlgError):
-        axes = np.linalg.inv(np.linalg.cholesky(correlations)).T
-        if np.square(axes).sum() < 1 / _FLAT:
-            return axes, axes[:, :0]
-    variances, vectors = np.linalg.eigh(correlations)
-    flat = np.count_nonzero(variances < _FLAT)
-    return vectors[:, flat:] / np.sqrt(variances[flat:]), vectors[:, :flat]
 
 
 def _plain_sd(problem: Problem) -> Array:

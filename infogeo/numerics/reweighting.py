@@ -31,15 +31,16 @@ def reweight(
     sum to at least one over the rows that have reference weight. `start` is a guess at θ. Without
     `explain`, a clash keeps the first certificate found, and its nearest means are NaN.
     """
+    n = table.shape[0]
     logs = None if log_reference is None else log_reference - log_reference.max()
-    log_mass = np.log(table.shape[0] if logs is None else np.exp(logs).sum())
+    log_mass = np.log(n if logs is None else np.exp(logs).sum())
     rows = None if logs is None else logs > -np.inf
     if caps is not None:
         rows = caps > 0 if rows is None else rows & (caps > 0)
 
     @functools.cache
     def scales() -> Array:
-        return table.mean_and_sd(softmax(whole.log_reference())[0])[1]
+        return table.mean_and_sd(softmax(np.zeros(n) if logs is None else logs)[0])[1]
 
     every_column = np.full(table.shape[1], True)
     whole = Problem(table, goal.lower, goal.precision, goal.noise, logs, caps, scales)
@@ -49,15 +50,14 @@ def reweight(
         return _clash(problem, goal, found.direction, explain)
     solution, targets, is_active = found
     probs = solution.probs
-    if len(probs) < table.shape[0]:
-        probs = np.zeros(table.shape[0])
-        probs[rows] = solution.probs
+    if rows is not None and len(probs) < n:
+        probs = spread_out(probs, rows)
     means = targets + solution.miss
     residual = np.where(is_active, solution.miss, means - means.clip(goal.lower, goal.upper))
     kl = -1.0 if solution.log_ratio is None else solution.log_ratio + log_mass
-    if kl < max(1e-6, 1 / len(probs)):  # that sum has lost digits that the solution has
-        logs = whole.log_reference()
-        kl = float(simplex.kl(probs, 0.0, (), softmax(logs)[0], 0.0, logs))
+    if kl < max(1e-6, 1 / n):  # that sum has lost digits that the solution has
+        logits = whole.log_reference()
+        kl = float(simplex.kl(probs, 0.0, (), softmax(logits)[0], 0.0, logits))
     return Tilt(probs, solution.theta, means, residual, kl, is_active)
 
 

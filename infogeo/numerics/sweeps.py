@@ -130,16 +130,3 @@ def draw(weights: Array, step: float, rows: Array, counts: Array) -> int:
                 rows[found], counts[found] = i, drawn - before
                 found += 1
     return found
-
-
-@procedure
-def standardise(
-    x: Array, rows: Array, probs: Array, origin: Array, units: Array, out: Array
-) -> None:
-    """Fill each row of `out` with √prob·((x − origin)/units, 1)."""
-    factors = 1 / units
-    for i in range(len(rows)):
-        row, root, own = x[rows[i]], math.sqrt(probs[i]), out[i]
-        for j in range(len(factors)):
-            own[j] = (row[j] - origin[j]) * factors[j] * root
-        own[len(factors)] = root

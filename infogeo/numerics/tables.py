@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.numerics import Array, sweeps
+from infogeo.numerics import Array, gram, sweeps
 from infogeo.numerics.threads import cut, run_all
 
 # Numbers in one thread's task. Sums go by task, so they do not depend on the number of threads.
@@ -16,9 +16,9 @@ _SMALL = 1 << 18
 _NO_LOGS = np.empty(0)
 
 
-def row_blocks(shape: tuple[int, ...], least: int = 1024) -> Iterator[slice]:
+def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
     """Cut rows into runs that stay in cache."""
-    size = max(least, (1 << 15) // max(1, shape[1]))
+    size = max(1024, (1 << 15) // max(1, shape[1]))
     return (slice(start, start + size) for start in range(0, shape[0], size))
 
 
@@ -31,8 +31,8 @@ class Table:
     def __init__(self, x: Any) -> None:
         self.shape, self.is_sparse = x.shape, not isinstance(x, np.ndarray)
         is_small = not self.is_sparse and x.size <= _SMALL
-        self.x = x = np.array(x, float, order="F") if is_small else x
-        self._is_by_columns = not self.is_sparse and abs(x.strides[0]) <= abs(x.strides[1])
+        self.x: Any = np.array(x, float, order="F") if is_small else x
+        self._is_by_columns = not self.is_sparse and abs(self.x.strides[0]) == self.x.itemsize
         self._tasks = cut(slice(0, x.shape[0]), _TASK_SIZE // max(1, x.shape[1]))
 
     def part(self, rows: Array | None, columns: Array | None = None) -> "Table":
@@ -111,12 +111,18 @@ class Table:
             scaled = self.x[rows].multiply(1 / units).tocsr()
             mean = probs @ scaled
             return (scaled.T @ scaled.multiply(probs[:, None])).toarray() - np.outer(mean, mean)
-        total = np.zeros((k + 1, k + 1))
-        for block in row_blocks((len(rows), k), 4096):
-            standard = np.empty((len(rows[block]), k + 1))
-            sweeps.standardise(self.x, rows[block], probs[block], origin, units, standard)
-            total += standard.T @ standard
-        return total[:k, :k] - total[:k, k:] * total[k, :k]
+        shares = min(8, 1 + len(rows) * k // 100_000, 1 + (1 << 25) // k**2)
+        parts = cut(slice(0, len(rows)), -(-len(rows) // shares))
+        totals = np.zeros((len(parts), k // 4 * 4 + 4, k // 4 * 4 + 4))
+
+        def run(number: int) -> None:
+            part = parts[number]
+            gram.add_products(self.x, rows[part], probs[part], origin, units, totals[number])
+
+        run_all(run, len(parts), "MaxEnt")
+        total = totals.sum(axis=0)
+        lower, mean = total[:k, :k], total[k, :k]
+        return np.where(np.tri(k, dtype=bool), lower, lower.T) - mean * mean[:, None]
 
     def sweep(
         self, origin: Array, theta: Array, logs: Array | None, shift: float, weights: Array
