@@ -297,3 +297,12 @@ def test_a_named_solution_keeps_the_labels_of_its_reference():
     q = ig.MultivariateNormal(2)(pd.Series({"a": 0.0, "b": 5.0}), np.eye(2))
     p = ig.maxent(lambda x: x[:, 0], [1], reference=q).point
     assert p.logpdf(pd.Series({"b": 5.0, "a": 1.0})) == pytest.approx(-np.log(2 * np.pi))
+
+
+def test_a_spike_on_a_slope_is_not_missed():
+    def feature(x):
+        return x + 5 * (abs(x - 1.3) < 0.003)
+
+    x = (np.arange(30_000) + 0.5) / 10_000
+    density = ig.maxent(feature, 1.8, support=(0, 3)).point.pdf(x)
+    assert 3 * np.mean(density * feature(x)) == pytest.approx(1.8, abs=1e-7)

@@ -51,17 +51,18 @@ def contents(x):
 
 @pytest.mark.parametrize("dtype", [np.float32, float])
 @pytest.mark.parametrize("form", [np.asarray, lambda x: pd.DataFrame(x, copy=False)])
-def test_the_matrix_is_not_copied(form, dtype):
-    x = X.astype(dtype)
+def test_a_large_matrix_is_not_copied(form, dtype):
+    x = np.tile(X, (20_000, 1)).astype(dtype)
     assert np.shares_memory(ig.MixtureFamily(form(x), TARGETS)._rows.table.x, x)
 
 
 def test_later_changes_to_the_inputs_do_no_harm_or_are_noticed():
-    x, targets, reference = X.copy(), np.array(TARGETS), DIE.copy()
+    x, targets, weights = np.tile(X, (20_000, 1)), np.array(TARGETS), np.tile(DIE, 20_000)
+    reference = weights.copy()
     solution = ig.maxent(x, targets, reference=reference)
     targets[:], reference[:] = 0, 1
-    assert solution.family.contains(solution) and solution.split(DIE).total < 1e-30
-    x[0] = 0
+    assert solution.family.contains(solution) and solution.split(weights).total < 1e-30
+    x[::6] = 0
     with pytest.raises(ValueError, match="features was changed"):
         solution.covariance()
     for holder in (solution, solution.family):

@@ -19,7 +19,7 @@ _LINES = 4
 def with_jumps(
     domain: Domain, function: Callable[[Array], Array], through: Array
 ) -> tuple[Domain, Array]:
-    """Mark where the columns of a function leave a constant level, or are uneven on integers.
+    """Mark where the columns of a function jump, leave a level, or are uneven on integers.
 
     A box is scanned along lines through a few of the observations `through`. Also give
     observations on both sides of what was found.
@@ -62,25 +62,24 @@ def _level_ends(side: Interval, function: Callable[[Array], Array]) -> tuple[Int
     # Far out the grids of two anchors nearly coincide, which would pass for a level stretch.
     t = t[np.diff(t, prepend=-np.inf) > 1e-14 * abs(t)]
     values = function(t)
-    inside, outside, columns = [], [], []
-    for at, rows in ((t, values), (t[::-1], values[::-1])):
-        before, level, after = rows[:-2], rows[1:-1], rows[2:]
-        # Rounding makes small steps of any smooth function. Those do not count.
-        is_step = (abs(after - level) > 1e-2 * np.minimum(abs(level), abs(after))) & (
-            after != level
-        )
-        row, column = np.nonzero((before == level) & is_step)
-        inside.append(at[row + 1])
-        outside.append(at[row + 2])
-        columns.append(column)
-    low, high, column = (np.concatenate(parts) for parts in (inside, outside, columns))
+    steps = np.where(values[:-1] == values[1:], 0, abs(np.diff(values, axis=0)))
+    slopes = steps / np.diff(t)[:, None]
+    # Rounding makes small steps of any smooth function. Those do not count.
+    is_step = (steps > 1e-2 * np.minimum(abs(values[:-1]), abs(values[1:])))[1:-1]
+    before, after = slopes[:-2], slopes[2:]
+    is_sheer = (before > 0) & (after > 0) & (slopes[1:-1] > 20 * np.maximum(before, after))
+    up, up_column = np.nonzero(is_step & ((before == 0) | is_sheer))
+    down, down_column = np.nonzero(is_step & (after == 0))
+    low, high = t[np.r_[up + 1, down + 2]], t[np.r_[up + 2, down + 1]]
     if not 0 < len(low) <= 2 * _MOST_BREAKS:
         return side, t[:0]
-    beside, index = np.r_[low, high], (np.arange(len(low)), column)
+    beside, index = np.r_[low, high], (np.arange(len(low)), np.r_[up_column, down_column])
+    # On a slope, the near side of a jump is level only to within a part of that jump.
+    leeway = np.r_[np.where(is_sheer, steps[1:-1] / 2, 0)[up, up_column], 0 * down]
     level = function(low)[index]
     for _ in range(60):
         middle = low / 2 + high / 2
-        is_level = function(middle)[index] == level
+        is_level = ((value := function(middle)[index]) == level) | (abs(value - level) < leeway)
         low, high = np.where(is_level, middle, low), np.where(is_level, high, middle)
     # A jump is found from both sides, and the two are neighbours.
     breaks = np.unique(np.minimum(low, high)).tolist()

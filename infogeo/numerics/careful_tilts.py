@@ -83,7 +83,7 @@ class _Descent:
             self.inflation = max(1.0, ratios.max() / 3)
 
     def run(self, on_face: OnFace) -> Solution | Refutation:
-        problem, frame, drift = self.problem, self.frame, np.inf
+        problem, frame, drift, patience = self.problem, self.frame, np.inf, 250
         # A far mode creeps outward, and little noise has a long path. Small tables can afford both.
         steps = max(_MIN_STEPS * (10 if len(self.root) else 1), min(5000, 10**8 // frame.rows.size))
         for count in progress(range(steps), None, "MaxEnt"):
@@ -115,11 +115,13 @@ class _Descent:
                 for face, normal in faces(problem, self.weights, change, runaways, self.spread):
                     if isinstance(found := on_face(face, normal), Solution):
                         return found
-            if decrement < _CONVERGED and (solution := self._checked(axes, noise)):
-                return solution
-            if decrement < _CONVERGED**2 and abs(change).max() < 1e-13:
-                break
-        raise _RoundingError if decrement < _CONVERGED**2 else FloatingPointError
+            if decrement < _CONVERGED:
+                if solution := self._checked(axes, noise):
+                    return solution
+                # An outlier that still has too much weight loses a nat of it in each step.
+                if (patience := patience - (1 if abs(change).max() > 1e-3 else 50)) < 0:
+                    raise _RoundingError
+        raise FloatingPointError
 
     def _follow_path(self, length: float, decrement: float) -> bool:
         """Shrink the noise once its problem is roughly solved. Tell if it has changed."""

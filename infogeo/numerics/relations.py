@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infogeo.numerics import Array
+from infogeo.numerics.dependence import independent_columns
 
 _ROUNDING = 1e-13
 
@@ -54,11 +55,8 @@ def basis_of(table: Array) -> tuple[Array, Affine]:
 
 def independent(matrix: Array) -> Array:
     """List as many columns as are linearly independent."""
-    from scipy.linalg import qr
-
-    norms = np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
-    triangle, order = qr(matrix / norms, mode="r", pivoting=True)
-    return np.sort(order[: np.count_nonzero(abs(triangle.diagonal()) > 1e-13)])
+    with_zero = np.r_[matrix, np.zeros((1, matrix.shape[1]))]
+    return independent_columns(with_zero, with_zero[-1])[0]
 
 
 def small_sizes(table: Array) -> Array:

@@ -27,7 +27,7 @@ class MixtureFamily:
     """The distributions p under which features S have given means: {p : E_p S = targets}.
 
     It is flat under mixing. `project` finds its member that is nearest to a reference. The family
-    is immutable, but reads an array of features in place, so leave that array as it is.
+    is immutable, but reads a large array of features in place, so leave that as it is.
 
     Parameters
     ----------
