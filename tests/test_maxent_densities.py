@@ -306,3 +306,12 @@ def test_a_spike_on_a_slope_is_not_missed():
     x = (np.arange(30_000) + 0.5) / 10_000
     density = ig.maxent(feature, 1.8, support=(0, 3)).point.pdf(x)
     assert 3 * np.mean(density * feature(x)) == pytest.approx(1.8, abs=1e-7)
+
+
+@pytest.mark.parametrize("targets", [[1, 2], [2, 1], [5, 100]])
+def test_the_nearest_targets_are_on_the_boundary_though_the_base_is_improper(targets):
+    with pytest.raises(ig.InfeasibleError) as caught:
+        ig.maxent(ig.Gamma(), targets)
+    mean_log, mean = caught.value.nearest
+    assert mean_log == pytest.approx(np.log(mean), abs=1e-5)
+    assert mean >= targets[1] and mean_log <= targets[0]

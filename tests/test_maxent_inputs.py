@@ -230,7 +230,7 @@ FAULTS = {
         PEOPLE.sex.replace("f", None), targets={"m": 1}
     ),
     "lower must be a dict": three(PEOPLE.town, targets={"a": 0.5}, lower=0),
-    "support goes with a function": die(support=range(6)),
+    "support goes with one function": die(support=range(6)),
     r"Categorical\(6\), one for each row": die(reference=ig.Poisson()(3)),
     "reference has no mass": lambda: ig.maxent(abs, 2, support=-DIE, reference=stats.expon()),
     "onto must be an ig.MixtureFamily": lambda: ig.project(ig.Normal()(0, 1), ig.Normal()),
@@ -244,3 +244,27 @@ FAULTS = {
 def test_bad_input(words):
     with pytest.raises((ValueError, TypeError), match=words):
         FAULTS[words]()
+
+
+@pytest.mark.parametrize("form", [dict, pd.DataFrame])
+@pytest.mark.parametrize("keyed", [dict, pd.Series])
+def test_the_labelled_results_of_a_function_are_matched_by_name(form, keyed):
+    def tails(x):
+        return form({"up": x > 4, "down": x < 3})
+
+    solution = ig.maxent(tails, keyed({"down": 0.1, "up": 0.6}), support=range(1, 7))
+    assert solution.names == ("down", "up")
+    assert_allclose(solution.probs, [0.05, 0.05, 0.15, 0.15, 0.3, 0.3])
+    with pytest.raises(ValueError, match=r"\['left', 'up'\] are on one side only"):
+        ig.maxent(tails, keyed({"down": 0.1, "left": 0.6}), support=range(1, 7))
+
+
+def test_a_mistyped_level_is_refused():
+    with pytest.raises(ValueError, match="has no level '1'"):
+        ig.maxent(pd.DataFrame({"g": [1, 2, 3]}), upper={"g": {"1": 0.1}})
+
+
+def test_many_levels_with_one_left_out_and_a_cap_stay_sparse():
+    frame, shares = pd.DataFrame({"z": np.arange(600_000) % 500}), pd.Series(np.ones(499) / 499)
+    probs = ig.maxent(frame, {"z": shares}, max_prob=0.5).probs
+    assert_allclose(probs, (frame.z < 499) / (1200 * 499))

@@ -324,3 +324,11 @@ def test_memory_is_a_small_multiple_of_the_table():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * seed.nbytes
+
+
+def test_an_empty_level_need_only_be_on_one_side():
+    table = pd.DataFrame([[1, 1], [0, 0], [1, 1]], list("abc"))
+    raked = ig.rake(table, [{"c": 2, "x": 0, "a": 4}, None])
+    assert raked.to_numpy().tolist() == [[2, 2], [0, 0], [1, 1]]
+    with pytest.raises(ValueError, match="one side only"):
+        ig.rake(table, [{"c": 2, "x": 1, "a": 4}, None])

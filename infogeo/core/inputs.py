@@ -14,6 +14,8 @@ def as_floats(value: Any, name: str) -> Array:
     if np.ma.is_masked(value):
         where = first_index(np.ma.getmaskarray(value))
         raise ValueError(f"{entry(name, where)} is masked; drop or fill the masked entries")
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name} must be dense here; pass {name}.toarray()")
     try:
         array = np.asarray(value)
         if value is None or array.dtype.kind not in "biufO":

@@ -14,6 +14,10 @@ AxisLabels: TypeAlias = dict[int, Labels]
 EVENT = 0
 
 
+class LabelError(ValueError):
+    """Labels do not match."""
+
+
 def labels_of(value: Any) -> Sequence[Labels]:
     """Give the labels along each axis of a pandas object, and nothing for an array."""
     return getattr(value, "axes", ())
@@ -34,7 +38,7 @@ def order_of(labels: Labels, wanted: Labels, name: str) -> Array | None:
         fault = "some are repeated"
     else:
         return np.array([position[label] for label in wanted])
-    raise ValueError(
+    raise LabelError(
         f"the labels of {name} do not match those that it goes with: {fault}; "
         "pass plain arrays to match by position"
     )

@@ -9,7 +9,7 @@ import numpy as np
 from infogeo.core.boxes import intersection, named, sides_of, with_breaks
 from infogeo.core.domains import Domain
 from infogeo.core.inputs import as_floats
-from infogeo.core.labels import EVENT, Labels, as_aligned, as_weights, labels_of
+from infogeo.core.labels import EVENT, LabelError, Labels, as_aligned, as_weights, labels_of
 from infogeo.core.point import Point
 from infogeo.core.scipy_forms import scipy_classes
 from infogeo.core.supports import Finite, as_support, as_values, column_names
@@ -78,6 +78,8 @@ def called(function: Callable[[Array], Any], argument: Array, name: str) -> Any:
     """Call a user's function on a copy, and say what it was given if it fails."""
     try:
         return function(argument.copy())
+    except LabelError:
+        raise
     except (TypeError, ValueError, IndexError) as error:
         raise TypeError(
             f"{name} must take a NumPy array, here of shape {argument.shape}, so write it with "

@@ -38,6 +38,8 @@ class Statistic(NamedTuple):
 
     def _table(self, rows: Array) -> Array:
         result = called(self.function, rows, self.name)
+        if isinstance(result, dict):
+            result = np.stack(np.broadcast_arrays(*result.values()), axis=-1)
         if isinstance(result, list | tuple) and (self.is_stacked or len(result) != len(rows)):
             result = np.broadcast_arrays(*result)  # since an entry may be a constant
         return as_floats(result, f"the result of {self.name}")

@@ -4,6 +4,7 @@ A bound that holds the solution back is a target whose multiplier has a fixed si
 lower bound, negative at an upper one. The dual falls from each set of such bounds to the next.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from infogeo.numerics.progress import progress
 
 # So many rounds drop every bound with the wrong sign. That is quicker, but might go in circles.
 _BOLD_ROUNDS = 12
+# After those, only rounding brings a set back. A solver may grow more lenient meanwhile.
+_MOST_VISITS = 16
 
 
 class Outcome(NamedTuple):
@@ -34,7 +37,11 @@ def meet_bounds(lower: Array, upper: Array, solve: Callable[[Array, Array], Outc
     """
     is_target = lower == upper
     sides, theta = np.zeros((2, len(lower)))
+    visits = Counter[bytes]()
     for count in progress(range(_BOLD_ROUNDS + 50 * len(lower)), None, "MaxEnt bounds"):
+        visits[sides.tobytes()] += 1
+        if max(visits.values()) > _MOST_VISITS:
+            break
         is_active = is_target | (sides != 0)
         outcome = solve(is_active, np.where(is_active, np.where(sides < 0, upper, lower), 0))
         is_wrong = outcome.theta * sides < 0

@@ -9,7 +9,7 @@ from infogeo.numerics.arrays import softmax
 
 # Caps that fall short of one by no more than this are taken to fill it.
 SHORTFALL = 1e-14
-# How far above the total, in nats, one step may lift a free row.
+# How far above the total, in nats, one step may lift a row that has no cap.
 _CLIMB = 8
 
 
@@ -51,7 +51,7 @@ def line_search(
     """
     logits, rises = logits - here.level, change * (here.pressures == 0)
     low, high = 0.0, 1.0
-    if (highest := rises.max()) > _CLIMB:
+    if (highest := rises.max()) > _CLIMB and caps is None:
         high = min(1, 1 / (rises / (_CLIMB - np.minimum(logits, 0))).max())
     length = high
     for _ in range(100):

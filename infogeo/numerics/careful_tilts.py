@@ -37,8 +37,9 @@ def descend(problem: Problem, on_face: OnFace) -> Solution | Refutation:
     if problem.table.is_sparse:
         if n * k > _MAX_ENTRIES:
             raise ConvergenceError(
-                "this problem has caps, or targets on or near the boundary, so its sparse features "
-                f"must be made dense; that takes up to {_MAX_ENTRIES:.1e} entries, not {n * k:.1e}"
+                "the targets lie on or near the boundary of what is attainable, so the sparse "
+                f"features must be made dense, but {n * k:.1e} entries are more than "
+                f"{_MAX_ENTRIES:.1e}; drop the rows that can have no weight"
             )
         problem = problem._replace(table=Table(problem.table.dense()))
     spread = sizes(problem.table, problem.targets)
@@ -126,7 +127,7 @@ class _Descent:
     def _follow_path(self, length: float, decrement: float) -> bool:
         """Shrink the noise once its problem is roughly solved. Tell if it has changed."""
         last, now, self.last_inflation = self.last_inflation, self.inflation, 0.0
-        if last and length < 1 and self.problem.caps is None:
+        if last and length < 1:
             # θ grows as 1/noise, so a share of the step is the whole step to a nearer stage.
             self.inflation = (last**-2 + length * (now**-2 - last**-2)) ** -0.5
         elif decrement < 0.1 and now > 1:

@@ -68,13 +68,15 @@ class Problem(NamedTuple):
         """Move θ along directions that change no weight, to its least norm in standard units."""
         if not flats.size:
             return theta
-        scales = self.scales()
-        scales = np.where(scales > 0, scales, 1 / np.maximum(abs(flats).max(axis=1), 1e-300))
-        basis = flats * scales[:, None]
-        basis, theta = np.linalg.qr(basis / abs(basis).max(axis=0)).Q, theta * scales
+        moves, theta = flats.any(axis=1), theta.copy()
+        flats, sd = flats[moves], self.scales()[moves]
+        scales = np.where(sd > 0, sd, 1 / abs(flats).max(axis=1))
+        basis, rest = flats * scales[:, None], theta[moves] * sd
+        basis = np.linalg.qr(basis / abs(basis).max(axis=0)).Q
         for _ in range(2):  # the first move may be far longer than what is left
-            theta = theta - basis @ (theta @ basis)
-        return np.where(self.scales() > 0, theta / scales, 0)
+            rest = rest - basis @ (rest @ basis)
+        theta[moves] = np.where(sd > 0, rest / scales, 0)
+        return theta
 
 
 class Solution(NamedTuple):

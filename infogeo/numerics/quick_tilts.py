@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infogeo.numerics import Array, gram, sweeps
+from infogeo.numerics.caps import weigh
 from infogeo.numerics.compiled import procedure
 from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.progress import progress
@@ -26,11 +27,14 @@ _FLAT = 1e-11
 
 class _Iterate(NamedTuple):
     theta: Array
+    # The probabilities times `total`, and the same with zeros for capped rows.
     weights: Array
+    free: Array
     total: float
+    # The dual, without and with the term for noise, and the gradients of those two.
     log_total: float
-    miss: Array
     value: float
+    miss: Array
     gradient: Array
 
 
@@ -64,7 +68,7 @@ def _sample_size(n: int, k: int) -> int:
 def _rough_theta(problem: Problem) -> Array | None:
     """Solve on a sample of the rows, if that is much cheaper than a step on all of them."""
     n, k = problem.table.shape
-    if n < 16 * (count := _sample_size(n, k)):
+    if n < 16 * (count := _sample_size(n, k)) or problem.caps is not None:
         return None
     weights = np.ones(n) if problem.logs is None else np.exp(problem.logs)
     rows, probs = _sample(weights, weights.sum(), count)
@@ -124,14 +128,24 @@ def _start(problem: Problem, theta: Array | None) -> _Iterate:
 
 
 def _evaluate(problem: Problem, theta: Array, shift: float, weights: Array) -> _Iterate:
-    total, sums = problem.table.sweep(problem.targets, theta, problem.logs, shift, weights)
-    miss, log_total = sums / total, shift + np.log(total)
+    table, targets, free = problem.table, problem.targets, weights
+    if problem.caps is None:
+        total, sums = table.sweep(targets, theta, problem.logs, shift, weights)
+        miss, log_total = sums / total, shift + np.log(total)
+    else:
+        logits = table.heights(theta, targets) + problem.log_reference()
+        weights, level, pressures = weigh(logits, problem.caps)
+        free, total, log_total = (
+            weights * (pressures == 0),
+            1.0,
+            level + (weights * pressures).sum(),
+        )
+        miss = table.units * table.average(weights, targets)
     if problem.noise is None:
-        return _Iterate(theta, weights, total, log_total, miss, log_total, miss)
+        return _Iterate(theta, weights, free, total, log_total, log_total, miss, miss)
     pull = problem.noise @ theta
-    return _Iterate(
-        theta, weights, total, log_total, miss, log_total + theta @ pull / 2, miss + pull
-    )
+    value = log_total + theta @ pull / 2
+    return _Iterate(theta, weights, free, total, log_total, value, miss, miss + pull)
 
 
 def _line_search(
@@ -179,8 +193,9 @@ def _sample(weights: Array, total: float, count: int) -> tuple[Array, Array]:
 def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature, int]:
     """Whiten on `count` draws, or on more if a rare column needs it."""
     table, units = problem.table, problem.table.units
-    rows, probs = _sample(here.weights, here.total, count)
-    hessian = table.covariance(rows, probs, problem.targets + here.miss)
+    total = here.total if problem.caps is None else here.free.sum()
+    rows, probs = _sample(here.free, total, count)
+    hessian = table.covariance(rows, probs, problem.targets + here.miss) * (total / here.total)
     if problem.noise is not None:
         hessian += problem.noise / units / units[:, None]
     if not np.isfinite(hessian).all():
@@ -191,7 +206,7 @@ def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature
     sd = sd * units
     axes, flats = (vectors[~is_flat] / sd).T, (vectors[is_flat] / sd).T
     if not flats.size or _are_flat(problem, flats, sd):
-        return _Curvature(axes, flats, sd, rows, probs), count
+        return _Curvature(axes, flats, sd, rows, probs * (total / here.total)), count
     if len(rows) == table.shape[0]:
         raise _TooHardError
     return _curvature(problem, here, 8 * count)
@@ -224,7 +239,7 @@ def _is_interior(problem: Problem, here: _Iterate, curvature: _Curvature, size: 
     Then p·(1 + move) is positive and meets the targets. The true Hessian is at least `share` of
     the sample's, which bounds that step without forming it.
     """
-    share = min(1, np.fmin.reduce(here.weights[curvature.rows] / curvature.probs) / here.total)
+    share = min(1, np.fmin.reduce(here.free[curvature.rows] / curvature.probs) / here.total)
     longest_row = np.linalg.norm(problem.table.units @ abs(curvature.axes))
     return bool((size + 1e-16) * longest_row < share / 2)
 

@@ -24,16 +24,29 @@ def solve(problem: Problem, start: Array | None = None) -> Solution | Refutation
         return Solution(probs, problem.targets, problem.targets)
     if found := _by_single_columns(problem):
         return found
-    if problem.caps is None and (found := quick_tilts.attempt(problem, start)):
+    found = quick_tilts.attempt(problem._replace(caps=None), start)
+    if (
+        problem.caps is not None
+        and isinstance(found, Solution)
+        and (found.probs > problem.caps).any()
+    ):
+        found = quick_tilts.attempt(problem, found.theta)
+    if found:
         return found
-    if problem.noise is not None:
-        # Only the hard targets can clash or lie on a face.
-        hard = solve(problem.part(None, problem.is_hard))
-        if isinstance(hard, Refutation):
-            return Refutation(spread_out(hard.direction, problem.is_hard))
-        if hard.support is not None:
-            return _on_face(problem, hard.support, spread_out(hard.escape, problem.is_hard))
-    return careful_tilts.descend(problem, partial(_on_face, problem))
+    if problem.noise is None:
+        return careful_tilts.descend(problem, partial(_on_face, problem))
+
+    # Only the hard targets can clash or lie on a face.
+    hard = solve(problem.part(None, problem.is_hard))
+    if isinstance(hard, Refutation):
+        return Refutation(spread_out(hard.direction, problem.is_hard))
+    if hard.support is not None:
+        return _on_face(problem, hard.support, spread_out(hard.escape, problem.is_hard))
+    # Aim at the means that were reached, which agree with each other as the targets may not quite.
+    reached = problem._replace(targets=problem.targets + spread_out(hard.miss, problem.is_hard))
+    found = careful_tilts.descend(reached, partial(_on_face, reached))
+    assert isinstance(found, Solution)
+    return found._replace(miss=found.miss + (reached.targets - problem.targets))
 
 
 def _by_single_columns(problem: Problem) -> Solution | Refutation | None:

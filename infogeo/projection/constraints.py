@@ -115,6 +115,8 @@ def _per_feature(value: Any, name: str, names: Labels) -> Array:
                 values[place] = _as_number(part, f"{name}[{key!r}]")
         return values
     values = inputs.as_floats(value, name)
+    if values.ndim == 2 and len(values) == 1:  # as sparse matrices give their means
+        values = values[0]
     if values.shape != (k,) and (values.ndim or (name == "targets" and k > 1)):
         raise ValueError(
             f"{name} must have shape ({k},), one for each column of features, not {values.shape}"

@@ -88,20 +88,11 @@ class Space:
         is_whole = isinstance(family, ExponentialFamily) and family._base is self._base  # no face
         if named and is_whole and named.model._is_valid(state := named.state_at(found.theta)):
             found = found._replace(point=named.point(state))
-        if (log_mass := self._log_mass()) < np.inf:
+        if np.isnan(log_mass := self._setting.log_mass()):
+            refuse(np.array(True), "the mass of reference")
+        if log_mass < np.inf:
             found = found._replace(kl=max(0.0, found.kl + log_mass))
         return _density(found, goal)
-
-    def _log_mass(self) -> float:
-        source, setting = self._base.key, self._setting.of_columns(np.arange(0))
-        if isinstance(source, Point) and source.model.support == self._base.support:
-            return 0.0
-        if source is None and setting.is_unbounded.any():
-            return np.inf
-        log_mass = setting.moments(Guide(np.zeros(0), np.zeros(0), setting.whole))[0]
-        if np.isnan(log_mass):
-            refuse(np.array(True), "the mass of reference")
-        return log_mass
 
 
 def _density(found: Solved, goal: Goal) -> Density:

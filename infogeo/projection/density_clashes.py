@@ -51,10 +51,14 @@ def sharpened(setting: Setting, goal: Goal, clash: Clash, guide: Guide, nodes: N
     gap, slack = clash.needed - clash.possible, _SLACK
     is_hard = True if goal.noise is None else goal.noise.diagonal() == 0
     ends = np.where(is_hard, goal.lower, -np.inf), np.where(is_hard, goal.upper, np.inf)
-    plain = setting.nodes([Guide(0 * guide.theta, guide.centre, guide.reach)], 1e-4)
+    ruler = setting.flat() if setting.log_mass() == np.inf else setting
+    plain = ruler.nodes([Guide(0 * guide.theta, guide.centre, guide.reach)], 1e-4)
     sd = Table(plain.values).mean_and_sd(softmax(plain.log_weights)[0])[1]
     sd = np.where(sd > 0, sd, 1)
-    nearest = nearest_means(Table(nodes.values), *ends, sd, None)
+    # Nodes crowd around the peaks of their guides, so keep all that were seen, and the probes.
+    probes, (lowest, highest) = setting.trial.values, Table(plain.values).ranges
+    seen = np.r_[nodes.values, probes[((lowest <= probes) & (probes <= highest)).all(axis=-1)]]
+    nearest = nearest_means(Table(seen), *ends, sd, None)
     for finer in _FINER[len(setting.axes) - 1]:
         miss = (nearest.clip(*ends) - nearest) / sd
         slopes = clash.certificate / gap, miss / sd / (miss @ miss)
@@ -62,7 +66,8 @@ def sharpened(setting: Setting, goal: Goal, clash: Clash, guide: Guide, nodes: N
         if not max(each.noise for each in guides) < 1e-5:
             break
         nodes, slack = setting.nodes(guides, 1e-4), finer
-        nearest = nearest_means(Table(nodes.values), *ends, sd, None)
+        seen = np.r_[seen, nodes.values]
+        nearest = nearest_means(Table(seen), *ends, sd, None)
     top = float((nodes.values @ clash.certificate).max())
     if np.count_nonzero(clash.certificate) == 1:  # the end of a range, which messages print
         return clash._replace(

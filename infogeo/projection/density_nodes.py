@@ -9,7 +9,7 @@ import numpy as np
 from infogeo.core.boxes import with_breaks
 from infogeo.core.point import Point, State
 from infogeo.core.regions import region_of
-from infogeo.families.bases import Base
+from infogeo.families.bases import Base, as_base
 from infogeo.families.homemade import ExponentialFamily
 from infogeo.families.statistics import Statistic, Trial
 from infogeo.numerics import Array
@@ -73,6 +73,18 @@ class Setting:
         statistic = Statistic(_Columns(old.statistic, tuple(columns.tolist())), old.support.shape)
         values, table = old.values[:, columns], old.table[:, columns]
         return Setting(self.base, old._replace(statistic=statistic, values=values, table=table))
+
+    def flat(self) -> "Setting":
+        return Setting(as_base(None, self.base.support), self.trial)
+
+    def log_mass(self) -> float:
+        """Give that of the reference, or NaN if it was not found."""
+        source, none = self.base.key, np.zeros(0)
+        if isinstance(source, Point) and source.model.support == self.base.support:
+            return 0.0
+        if source is None and self.is_unbounded.any():
+            return np.inf
+        return self.of_columns(np.arange(0)).moments(Guide(none, none, self.whole))[0]
 
     def beyond(self, coords: Array) -> Array:
         return np.stack([axis.beyond(coords[..., i]) for i, axis in enumerate(self.axes)], -1)

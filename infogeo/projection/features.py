@@ -1,13 +1,14 @@
 """Features as users hold them, turned into a matrix with a name for each column."""
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from infogeo.core import inputs
-from infogeo.core.labels import Labels, labels_of
+from infogeo.core.labels import LabelError, Labels, labels_of, order_of
 from infogeo.numerics import Array
 
 MAX_FEATURES = 5000
@@ -23,6 +24,38 @@ class Level(NamedTuple):
 
     def __repr__(self) -> str:
         return repr(tuple(self))
+
+
+@dataclass(frozen=True)
+class ByName:
+    """A function of x whose results, if they have labels, are put in the order of the names."""
+
+    function: Callable[[Array], Any]
+    names: tuple[Hashable, ...]
+    # False if the constraints have an order of their own, as a Series has.
+    needs_labels: bool
+
+    def __call__(self, x: Array) -> Any:
+        result = self.function(x)
+        if not (isinstance(result, Mapping) or len(labels_of(result)) == 2):
+            if self.needs_labels:
+                raise LabelError(
+                    f"the constraints name {list(self.names)[:5]}, so features must give a dict or "
+                    "a DataFrame with those keys; or give the constraints as arrays"
+                )
+            return result
+        order_of(list(result), self.names, "the result of features")
+        return np.stack(np.broadcast_arrays(*(result[name] for name in self.names)), axis=-1)
+
+
+def by_name(function: Callable[[Array], Any], given: dict[str, Any]) -> ByName | None:
+    """Match a function's results to constraints that have names other than positions."""
+    keyed = [value for value in given.values() if is_keyed(value)]
+    names = tuple(dict.fromkeys(key for value in keyed for key, _ in keyed_items(value)))
+    if all(isinstance(name, int | np.integer) for name in names):
+        return None
+    is_ordered = any(labels_of(value) and tuple(value.index) == names for value in keyed)
+    return ByName(function, names, not is_ordered)
 
 
 def is_keyed(value: Any) -> bool:
@@ -58,7 +91,9 @@ def as_matrix(features: Any) -> Any:
     return x
 
 
-def read_frame(frame: Any, given: dict[str, Any]) -> tuple[Any, Labels, dict[str, Any]]:
+def read_frame(
+    frame: Any, given: dict[str, Any], has_cov: bool
+) -> tuple[Any, Labels, dict[str, Any]]:
     """Give the matrix of a DataFrame or Series, its names, and the constraints under those names.
 
     A column whose constraints name its levels becomes one indicator for each level named.
@@ -83,7 +118,11 @@ def read_frame(frame: Any, given: dict[str, Any]) -> tuple[Any, Labels, dict[str
     entries = []
     for column, values in frame.items():
         if column in levels:
-            listed, places = _places(values, levels[column])
+            codes, found = _levels_of(values)
+            if not has_cov and "sigma" not in given:
+                levels[column].update(_zero_the_rest(values.name, found, given))
+            _check_named(values, found, levels[column], given, has_cov)
+            listed, places = _places(codes, found, levels[column])
             entries.append((np.where(places < 0, 0, places) + len(names), places >= 0))
             names += [Level(column, level) for level in listed]
         else:
@@ -146,15 +185,57 @@ def _for_each_level(sigma: Any, names: Labels) -> Any:
     return shared | {key: value for key, value in sigma.items() if key not in split}
 
 
-def _places(values: Any, named: Mapping[Hashable, None]) -> tuple[list[Hashable], Array]:
-    """Give the named levels in the column's own order, and each row's place among them or −1."""
+def _levels_of(values: Any) -> tuple[Array, list[Hashable]]:
     codes, found = values.factorize(sort=True)
     if (codes < 0).any():
         raise ValueError(
             f"features[{values.name!r}] is missing in row {np.argmax(codes < 0)}; drop such rows, "
             "or give them a level of their own"
         )
-    found = found.tolist()
+    return codes, found.tolist()
+
+
+def _zero_the_rest(
+    column: Hashable, found: list[Hashable], given: dict[str, Any]
+) -> dict[Hashable, None]:
+    """Where exact shares leave nothing over, add a target of zero for each level left out.
+
+    The solver would find that too, but only as a face, which is far slower.
+    """
+    targets = given["targets"] if isinstance(given.get("targets"), dict) else {}
+    shares = [
+        share for key, share in targets.items() if isinstance(key, Level) and key.column == column
+    ]
+    is_whole = all(isinstance(share, float) for share in shares) and abs(sum(shares) - 1) < 1e-13
+    rest = [level for level in found if Level(column, level) not in targets]
+    if not is_whole or len(targets) + len(rest) > MAX_FEATURES:
+        return {}
+    targets.update({Level(column, level): 0.0 for level in rest})
+    return dict.fromkeys(rest)
+
+
+def _check_named(
+    values: Any,
+    found: list[Hashable],
+    named: Iterable[Hashable],
+    given: dict[str, Any],
+    has_cov: bool,
+) -> None:
+    """Refuse a level that no row has, unless it has an exact share, which the solver will judge."""
+    known = {*found, *getattr(values.dtype, "categories", ())}
+    exact = () if has_cov or "sigma" in given else given.get("targets", ())
+    for level in named:
+        if level not in known and Level(values.name, level) not in exact:
+            raise ValueError(
+                f"features[{values.name!r}] has no level {level!r}, only {found[:5]}"
+                f"{' and more' * (len(found) > 5)}; correct it, or declare it as a category"
+            )
+
+
+def _places(
+    codes: Array, found: list[Hashable], named: Mapping[Hashable, None]
+) -> tuple[list[Hashable], Array]:
+    """Give the named levels in the column's own order, and each row's place among them or −1."""
     is_named = np.array([level in named for level in found], bool)
     listed = dict.fromkeys(level for level in found if level in named) | dict(named)
     return list(listed), np.where(is_named, is_named.cumsum() - 1, -1)[codes]

@@ -15,7 +15,7 @@ from infogeo.numerics import Array
 from infogeo.numerics.tables import Table
 from infogeo.projection.constraints import Constraints, as_positive, names_from, read_constraints
 from infogeo.projection.densities import Space
-from infogeo.projection.features import as_matrix, check_count, read_frame
+from infogeo.projection.features import as_matrix, by_name, check_count, read_frame
 from infogeo.projection.moments import Moments, is_seen_outside, of_density, on_rows
 from infogeo.projection.refusals import check_caps
 from infogeo.projection.rows import Rows, listed_rows, plain, space_of
@@ -93,18 +93,25 @@ class MixtureFamily:
         elif isinstance(features, Model):
             raise TypeError(f"features must be an exponential family, not {features}")
         elif callable(features):
+            if matched := by_name(features, given):
+                features, names = matched, matched.names
             if support is not None and not isinstance(support, Model):
                 rows = listed_rows(features, support)
         elif support is not None:
-            raise ValueError("support goes with a function; a table of features lists its own rows")
+            raise ValueError(
+                "support goes with one function that gives all the features; a table of features "
+                "lists its own rows"
+            )
         elif axes := labels_of(features):
-            x, names, given = read_frame(features, given)
+            x, names, given = read_frame(features, given, cov is not None)
             rows = Rows(Table(x), axes[0], names=names)
         else:
             rows = Rows(Table(as_matrix(features)))
         if names is None:
             names = names_from(given, count if rows is None else rows.table.shape[1])
-            check_count(len(names))
+        if rows is not None and callable(features) and rows.table.shape[1] != len(names):
+            raise ValueError(f"features gives {rows.table.shape[1]} values, not {len(names)}")
+        check_count(len(names))
         vars(self).update(
             _constraints=read_constraints(names, given, cov, alpha),
             _rows=rows,

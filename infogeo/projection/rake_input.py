@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from infogeo.core.inputs import as_floats, require
-from infogeo.core.labels import AxisLabels, labels_of, order_of
+from infogeo.core.labels import AxisLabels, Labels, labels_of, order_of
 from infogeo.numerics import Array, Shape
 
 
@@ -93,6 +93,8 @@ def _margin(table: Grid, key: Hashable, value: Any, known: AxisLabels) -> Margin
             if axis not in known:
                 positions = range(len(labels))
                 known[axis] = positions if set(labels) == set(positions) else labels
+            if table.labels:
+                values, labels = _with_empty_levels(values, i, labels, table, axis)
             if (places := order_of(labels, known[axis], name)) is not None:
                 values = values.take(places, i)
     shape = tuple(table.array.shape[axis] for axis in order)
@@ -101,6 +103,23 @@ def _margin(table: Grid, key: Hashable, value: Any, known: AxisLabels) -> Margin
     kind = np.asarray(value).dtype
     precision = float(np.finfo(kind if kind.kind == "f" else float).eps)
     return Margin(key, axes, values.transpose(np.argsort(order)), precision)
+
+
+def _with_empty_levels(
+    values: Array, i: int, labels: Labels, table: Grid, axis: int
+) -> tuple[Array, Labels]:
+    """Drop a margin's empty levels that the table lacks, and add the table's that it lacks."""
+    own, wanted = set(labels), set(table.labels[axis])
+    if own == wanted:
+        return values, labels
+    is_used, is_filled = (
+        np.moveaxis(array, at, 0).reshape(array.shape[at], -1).max(axis=1) > 0
+        for array, at in ((values, i), (table.array, axis))
+    )
+    kept = [j for j, label in enumerate(labels) if is_used[j] or label in wanted]
+    added = [label for label in table.labels[axis][~is_filled] if label not in own]
+    padding = [(0, len(added) * (at == i)) for at in range(values.ndim)]
+    return np.pad(values.take(kept, i), padding), [*(labels[j] for j in kept), *added]
 
 
 def _axis(table: Grid, part: Any, name: str) -> int:
