@@ -165,6 +165,13 @@ def test_bounds_caps_and_noise_together_match_a_general_solver(rng):
     assert_allclose(ours.probs, theirs.x, atol=1e-4)
 
 
+@given(generators(60))
+def test_targets_within_rounding_of_many_faces_are_met(rng):
+    x = plain_columns(rng, rng.integers(8, 30), 40)
+    targets = rng.dirichlet(np.full(len(x), 0.01)) @ x
+    assert_allclose(ig.maxent(x, targets).probs @ (x - targets) / x.std(axis=0), 0, atol=1e-8)
+
+
 def test_the_named_constraints_are_all_needed():
     for seed in range(20):
         x, _, member, outward = random_case(np.random.default_rng(seed), False, 200)

@@ -9,7 +9,7 @@ from infogeo.numerics.arrays import softmax
 
 # Caps that fall short of one by no more than this are taken to fill it.
 SHORTFALL = 1e-14
-# How far above the total, in nats, one step may lift a row that has no cap.
+# How far above the total, in nats, one step may safely lift a row.
 _CLIMB = 8
 
 
@@ -50,9 +50,12 @@ def line_search(
     dual's other terms. Give the share, and the logits and weights there.
     """
     logits, rises = logits - here.level, change * (here.pressures == 0)
-    low, high = 0.0, 1.0
-    if (highest := rises.max()) > _CLIMB and caps is None:
-        high = min(1, 1 / (rises / (_CLIMB - np.minimum(logits, 0))).max())
+    highest = rises.max()
+    safe = min(1, 1 / (rises / (_CLIMB - np.minimum(logits, 0))).max()) if highest > _CLIMB else 1
+    # A row that climbs too far takes all the weight. With caps, it only costs the logits' digits.
+    low, high = 0.0, safe
+    if caps is not None and safe < 1:
+        high = min(1, 10 * (100 + np.ptp(logits)) / np.ptp(change))
     length = high
     for _ in range(100):
         there = weigh(trial := logits + length * change, caps)
@@ -63,7 +66,7 @@ def line_search(
         if is_whole or -0.3 * decrement < slope <= 0 or high - low < 1e-9 * high:
             return length, trial, there
         low, high = (length, high) if slope < 0 else (low, length)
-        length = (low + high) / 2
+        length = np.sqrt(low * high) if low else min(high / 2, safe)
     raise FloatingPointError
 
 

@@ -63,9 +63,14 @@ def _by_single_columns(problem: Problem) -> Solution | Refutation | None:
     if is_beyond.any():
         alone = np.arange(len(targets)) == is_beyond.argmax()
         return Refutation(np.sign(targets - nearest) * alone / table.units)
-    normal = outward * (at_end & (highest - lowest > rounding))
+    if (is_constant := at_end & (highest - lowest <= rounding)).any():
+        return _on_face(problem, np.full(table.shape[0], True), 0 * outward, ~is_constant)
+    normal = outward * at_end
     face = table.heights(normal, nearest) >= -rounding @ abs(normal)
-    return _on_face(problem, face, normal, ~at_end)
+    found = _on_face(problem, face, normal, ~at_end)
+    # Rows that only rounding has ruled out may be what the other columns need.
+    is_sound = isinstance(found, Solution) or problem.is_refuted_by(found.direction)
+    return found if is_sound else None
 
 
 def _on_face(

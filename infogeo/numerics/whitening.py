@@ -38,7 +38,7 @@ class Frame:
         self._turn(np.diag(1 / (spread + rounding.fixed)), spread)
 
     def _turn(self, axes: Array, size: Array) -> None:
-        """Change axes. `size` is each column's mean distance from its target, under the weights."""
+        """Change axes. `size` is each column's typical distance from its target, under the weights."""
         self.axes, self.size = axes, size
         for block in row_blocks(self.table.shape):
             np.matmul(axes.T, (self.table.x[block] - self.targets).T, out=self.rows[:, block])
@@ -66,7 +66,9 @@ class Frame:
             axes = white @ turn.T
             if variances[0] > 1e-8 * max(1, variances[-1]):
                 return axes, noise_sizes**2
-            size = sizes(self.table, self.targets, weights / weights.sum())
+            # Rounding enters the covariance squared, so light rows count for more than in a mean.
+            squares = self.table.average(weights / weights.sum(), self.targets, np.square)
+            size = self.table.units * np.sqrt(squares)
             self._turn(self.axes @ axes, np.maximum(size, self._least_size))
         raise FloatingPointError("the rows could not be whitened")
 
