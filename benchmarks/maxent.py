@@ -1,5 +1,6 @@
 """MaxEnt on a table, against SciPy on the dual and two libraries made for the job."""
 
+import logging
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,9 @@ from benchmarks.harness import Row, Side
 
 def _scipy_maxent(x, targets, method):
     """Minimise the dual on standardised columns, as a careful user would."""
-    z = (x - targets) / x.std(axis=0)
+    z = np.array(x, order="F")  # in which NumPy and BLAS are fastest on narrow tables
+    z -= targets
+    z /= z.std(axis=0)
     last = {}
 
     def dual(theta):
@@ -67,6 +70,7 @@ def _pooling(x, targets):
 def _calibration(x, targets):
     from empirical_calibration import Objective, calibrate
 
+    logging.disable(logging.INFO)
     operands = (x - targets) / x.std(axis=0), np.zeros((1, len(targets)))
     return {"emp.-calibration": lambda: calibrate(*operands, objective=Objective.ENTROPY)[0]}
 

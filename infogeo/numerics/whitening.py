@@ -38,7 +38,7 @@ class Frame:
         self._turn(np.diag(1 / (spread + rounding.fixed)), spread)
 
     def _turn(self, axes: Array, size: Array) -> None:
-        """Change axes. `size` is each column's typical distance from its target, under the weights."""
+        """Change axes. `size` is each column's typical distance from target, under the weights."""
         self.axes, self.size = axes, size
         for block in row_blocks(self.table.shape):
             np.matmul(axes.T, (self.table.x[block] - self.targets).T, out=self.rows[:, block])
