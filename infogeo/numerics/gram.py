@@ -24,10 +24,13 @@ def add_products(
     z = np.zeros((len(total), size + 8))  # the gap keeps its rows in different sets of the cache
     for first in range(0, len(rows), size):
         count = min(size, len(rows) - first)
+        chosen, roots = rows[first : first + count], z[k]
         for i in range(count):
-            row, z[k, i] = rows[first + i], math.sqrt(probs[first + i])
-            for j in range(k):
-                z[j, i] = (x[row, j] - origin[j]) * factors[j] * z[k, i]
+            roots[i] = math.sqrt(probs[first + i])
+        for j in range(k):
+            column, own, centre, factor = x[:, j], z[j], origin[j], factors[j]
+            for i in range(count):
+                own[i] = (column[np.uintp(chosen[i])] - centre) * factor * roots[i]
         for j in range(0, len(z), 4):
             a, b, c, d = z[j], z[j + 1], z[j + 2], z[j + 3]
             for m in range(0, j + 4, 2):
@@ -44,13 +47,29 @@ def add_products(
 
 
 @procedure
-def conjugate(correlations: Array, faintest: float, axes: Array, is_flat: Array) -> None:
-    """Turn the rows of an identity into axes of unit variance, by Gram and Schmidt's method.
+def centre(totals: Array, out: Array) -> None:
+    """Add up results of `add_products`, and take off the products of the means."""
+    k = len(out)
+    for part in range(1, len(totals)):
+        for i in range(k + 1):
+            for j in range(i + 1):
+                totals[0, i, j] += totals[part, i, j]
+    for i in range(k):
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = totals[0, i, j] - totals[0, k, i] * totals[0, k, j]
+        if out[i, i] < 1e-12 * totals[0, i, i]:  # all that is left of a constant is rounding
+            out[i, i] = 0
 
-    A row that has less than the `faintest` variance for its length is marked, and left unscaled.
+
+@procedure
+def conjugate(covariance: Array, faintest: float, axes: Array, is_flat: Array) -> None:
+    """Turn rows of zeros into axes of unit variance, by Gram and Schmidt's method.
+
+    A row that has less than the `faintest` share of its terms' variances is marked as flat.
     """
     for j in range(len(axes)):
-        axis, own, variance = axes[j], correlations[j], correlations[j, j]
+        axis, own, variance = axes[j], covariance[j], covariance[j, j]
+        axis[j] = 1
         for i in range(j):
             if not is_flat[i]:
                 earlier, overlap = axes[i], 0.0
@@ -59,10 +78,10 @@ def conjugate(correlations: Array, faintest: float, axes: Array, is_flat: Array)
                 for m in range(i + 1):
                     axis[m] = fma(-overlap, earlier[m], axis[m])
                 variance -= overlap * overlap
-        square = 0.0
+        square = 1e-24
         for m in range(j + 1):
-            square += axis[m] * axis[m]
+            square += axis[m] * axis[m] * covariance[m, m]
         is_flat[j] = not variance > faintest * square
-        scale = 1.0 if is_flat[j] else 1 / math.sqrt(variance)
+        scale = 1 / math.sqrt(square if is_flat[j] else variance)
         for m in range(j + 1):
             axis[m] *= scale

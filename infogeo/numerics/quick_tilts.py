@@ -17,8 +17,11 @@ from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
 from infogeo.numerics.progress import progress
 
 _MAX_STEPS = 60
-# The most by which the means may miss, in standard deviations along any direction.
-_TOLERANCE = 1e-9
+# The most by which a mean may miss, in standard deviations; and the same for the root mean square
+# over all directions.
+_TOLERANCE = 2e-9
+# The length of Newton's step, in standard deviations, within which the Hessian hardly changes.
+_NEAR = 0.3
 # Tables with no more entries than this take exact Newton steps, down to rounding.
 _SMALL = 30_000
 # A variance below this, in standardised columns, is too faint for the rounding of the Hessian.
@@ -62,7 +65,7 @@ def attempt(problem: Problem, start: Array | None = None) -> Solution | Refutati
 
 def _sample_size(n: int, k: int) -> int:
     """Balance the cost of a Hessian against the passes that a better one would save."""
-    return max(80 * k, 2000, n // (30 + k // 10))
+    return max(80 * k, 2500, n // (30 + k // 10))
 
 
 def _rough_theta(problem: Problem) -> Array | None:
@@ -87,22 +90,29 @@ def _minimise(
     # No solution lies further from the reference than its lightest row does.
     floor = -1 + (0 if problem.logs is None else problem.logs.min())
     count, spare, plain_sd = n if is_small else _sample_size(n, k), np.empty(n), _plain_sd(problem)
-    travelled, last_size, stalls = np.inf, np.inf, 0
+    travelled, size, last_size, stalls = np.inf, np.inf if start is None else 0.0, np.inf, 0
+    is_sketch, aim = False, _TOLERANCE * math.sqrt(k)
     for _ in progress(range(_MAX_STEPS), None, "MaxEnt"):
         if here.value < floor and problem.noise is None:
             return _refutation(problem, here.theta)
-        if travelled > (1e-4 if is_small else 0.5) or stalls > 2:
-            curvature, count = _curvature(problem, here, count * (4 if stalls > 2 else 1))
+        is_near = size < _NEAR
+        if travelled > (1e-4 if is_small else 0.5) or stalls > 2 or (is_sketch and is_near):
+            # A Hessian from far away will soon be replaced, so it is only sketched.
+            count *= 4 if stalls > 2 else 1
+            is_sketch = not (is_near or is_small) and count == _sample_size(n, k)
+            curvature, drawn = _curvature(problem, here, count // 5 if is_sketch else count)
+            count = max(count, drawn)
             inverse, sd = np.eye(curvature.axes.shape[1]), np.minimum(curvature.sd, plain_sd)
             gradient = here.gradient @ curvature.axes
             step, travelled, last_size, stalls = -gradient, 0.0, np.inf, 0
-        size = math.sqrt(gradient @ gradient)
+            size = math.sqrt(gradient @ gradient)
         stalls += (is_stalled := size >= last_size / 2)
         if is_rough and size < math.sqrt(k / n) / 2:
             return Solution(here.weights, here.theta, here.miss)
-        aim = 1e-15 if is_small else _TOLERANCE
-        is_met = size < aim and (abs(here.gradient) <= _TOLERANCE * sd).all()
-        if is_met or (size < _TOLERANCE and is_stalled):  # rounding shows as a stall
+        is_met = (
+            size < (1e-15 if is_small else aim) and (abs(here.gradient) <= _TOLERANCE * sd).all()
+        )
+        if is_met or (size < aim and is_stalled):  # rounding shows as a stall
             if _is_interior(problem, here, curvature, size):
                 return _solution(problem, here, curvature.flats, sd)
             if count >= n and not travelled:
@@ -113,7 +123,10 @@ def _minimise(
         spare, here, last_size = here.weights, there, size
         travelled += length * math.sqrt(step @ step)
         before, gradient = gradient, here.gradient @ curvature.axes
-        step = _update(inverse, length * step, before, gradient)
+        step, size = (
+            _update(inverse, length * step, before, gradient),
+            math.sqrt(gradient @ gradient),
+        )
     raise _TooHardError
 
 
@@ -200,11 +213,11 @@ def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature
         hessian += problem.noise / units / units[:, None]
     if not np.isfinite(hessian).all():
         raise _TooHardError
-    sd = np.sqrt(np.maximum(hessian.diagonal(), 1e-24))
-    vectors, is_flat = np.eye(len(sd)), np.empty(len(sd), bool)
-    gram.conjugate(hessian / sd / sd[:, None], _FLAT, vectors, is_flat)
-    sd = sd * units
-    axes, flats = (vectors[~is_flat] / sd).T, (vectors[is_flat] / sd).T
+    vectors, is_flat = np.zeros(hessian.shape), np.empty(len(units), bool)
+    gram.conjugate(hessian, _FLAT, vectors, is_flat)
+    vectors /= units
+    axes, flats = vectors[~is_flat].T, vectors[is_flat].T
+    sd = units * np.sqrt(np.maximum(hessian.diagonal(), 1e-24))
     if not flats.size or _are_flat(problem, flats, sd):
         return _Curvature(axes, flats, sd, rows, probs * (total / here.total)), count
     if len(rows) == table.shape[0]:
@@ -214,13 +227,11 @@ def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature
 
 def _plain_sd(problem: Problem) -> Array:
     """Estimate the reference's standard deviations, which may be far below the solution's."""
-    n, units = problem.table.shape[0], problem.table.units
+    table, n = problem.table, problem.table.shape[0]
     rows = np.arange(0, n, 1 + n // 200)
-    x = problem.table.part(rows).dense() / units
-    x -= x[0]
     weights = np.ones(len(rows)) if problem.logs is None else np.exp(problem.logs[rows])
-    weights /= weights.sum()
-    return units * np.sqrt(np.fmax(weights @ (x - weights @ x) ** 2, 0.1 / n))
+    variances = table.covariance(rows, weights / weights.sum(), problem.targets).diagonal()
+    return table.units * np.sqrt(np.fmax(variances, 0.1 / n))
 
 
 def _are_flat(problem: Problem, flats: Array, sd: Array) -> bool:
@@ -245,7 +256,7 @@ def _is_interior(problem: Problem, here: _Iterate, curvature: _Curvature, size: 
 
 
 def _solution(problem: Problem, here: _Iterate, flats: Array, sd: Array) -> Solution | Refutation:
-    if (abs(here.gradient) > 2 * _TOLERANCE * sd + problem.slack).any():
+    if (abs(here.gradient) > _TOLERANCE * sd + problem.slack).any():
         # Columns that repeat each other have targets that do not.
         return _refutation(problem, -flats @ (here.gradient @ flats) * problem.is_hard)
     probs = np.multiply(here.weights, 1 / here.total, out=here.weights)

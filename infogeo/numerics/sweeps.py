@@ -12,17 +12,16 @@ from infogeo.numerics import Array
 from infogeo.numerics.compiled import add_freely, fill, fma, horner, inlined, procedure
 from infogeo.numerics.floats import power_of_two
 
-_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 
 
 @inlined
 def _exp(height: float, offset: float, shift: float) -> float:
     """Give exp(height + offset − shift) without a call to a library, so that a loop vectorises."""
-    t = min(max(height + (offset - shift), -760.0), 720.0)
+    t = min(height + (offset - shift), 709.0)
     k = np.rint(t * 1.4426950408889634)
     rest = fma(k, -2.3190468138462996e-17, fma(k, -0.6931471805599453, t))
-    half = np.rint(k / 2)
-    return horner(_SERIES, (rest,))[0] * power_of_two(half) * power_of_two(k - half)
+    return 0.0 if t < -708 else horner(_SERIES, (rest,))[0] * power_of_two(k)
 
 
 @inlined
@@ -125,8 +124,19 @@ def draw(weights: Array, step: float, rows: Array, counts: Array) -> int:
             while total > mark and drawn < len(rows):
                 drawn += 1
                 # An even stride might keep step with a pattern in the rows.
-                mark = step * (drawn + (0.7548776662466927 * drawn * drawn) % 1)
+                mark = step * (drawn + (drawn * drawn * 40503 & 65535) / 65536)
             if drawn > before:
                 rows[found], counts[found] = i, drawn - before
                 found += 1
     return found
+
+
+@procedure
+def transpose(x: Array, out: Array) -> None:
+    """Transpose a block at a time. NumPy would read all of x from memory for each column."""
+    for first in range(0, len(x), 256):
+        block = x[first : first + 256]
+        for j in range(len(out)):
+            column = out[j, first : first + 256]
+            for i in range(len(column)):
+                column[i] = block[i, j]

@@ -30,8 +30,13 @@ class Table:
 
     def __init__(self, x: Any) -> None:
         self.shape, self.is_sparse = x.shape, not isinstance(x, np.ndarray)
-        is_small = not self.is_sparse and x.size <= _SMALL
-        self.x: Any = np.array(x, float, order="F") if is_small else x
+        self.x: Any = x
+        if not self.is_sparse and x.size <= _SMALL:
+            self.x = np.empty(x.shape, order="F")
+            if x.flags.c_contiguous and x.dtype == float and x.size > 10_000:
+                sweeps.transpose(x, self.x.T)
+            else:
+                self.x[...] = x
         self._is_by_columns = not self.is_sparse and abs(self.x.strides[0]) == self.x.itemsize
         self._tasks = cut(slice(0, x.shape[0]), _TASK_SIZE // max(1, x.shape[1]))
 
@@ -120,9 +125,8 @@ class Table:
             gram.add_products(self.x, rows[part], probs[part], origin, units, totals[number])
 
         run_all(run, len(parts), "MaxEnt")
-        total = totals.sum(axis=0)
-        lower, mean = total[:k, :k], total[k, :k]
-        return np.where(np.tri(k, dtype=bool), lower, lower.T) - mean * mean[:, None]
+        gram.centre(totals, out := np.empty((k, k)))
+        return out
 
     def sweep(
         self, origin: Array, theta: Array, logs: Array | None, shift: float, weights: Array
@@ -133,13 +137,11 @@ class Table:
             return (total := weights.sum()), weights @ self.x - total * origin
         loop, x = (sweeps.by_columns, self.x.T) if self._is_by_columns else (sweeps.by_rows, self.x)
         operands = origin, theta, _NO_LOGS if logs is None else logs, shift, weights
-        sums = np.empty((len(self._tasks), 1 + len(origin)))
+        totals, sums = [0.0] * len(self._tasks), [np.zeros(len(origin)) for _ in self._tasks]
 
         def run(number: int) -> None:
-            task, own = self._tasks[number], np.zeros(len(origin))
-            sums[number, 0] = loop(x, task.start, task.stop, *operands, own)
-            sums[number, 1:] = own
+            task = self._tasks[number]
+            totals[number] = loop(x, task.start, task.stop, *operands, sums[number])
 
         run_all(run, len(self._tasks), "MaxEnt")
-        sums = sums.sum(axis=0)
-        return sums[0], sums[1:]
+        return sum(totals), sum(sums[1:], sums[0])
