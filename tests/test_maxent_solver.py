@@ -209,3 +209,13 @@ def test_a_large_table_is_read_in_place(layout):
     finally:
         tracemalloc.stop()
         ig.limit_threads(before)
+
+
+def test_a_face_whose_reference_underflows():
+    def features(x):
+        return [x > 50, x]
+
+    grid = np.linspace(-100, 100, 400_001)
+    solution = ig.maxent(features, [1, 60], reference=ig.Normal()(0, 1), support=grid)
+    assert_allclose(solution.probs, ig.Normal()(60, 1).pdf(grid) / 2000, atol=1e-10)
+    assert solution.kl == pytest.approx(1800)

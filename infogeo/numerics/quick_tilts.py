@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infogeo.numerics import Array, gram, sweeps
+from infogeo.numerics.arrays import softmax
 from infogeo.numerics.caps import weigh
 from infogeo.numerics.compiled import procedure
 from infogeo.numerics.equalities import ROUNDING, Problem, Refutation, Solution
@@ -73,7 +74,7 @@ def _rough_theta(problem: Problem) -> Array | None:
     n, k = problem.table.shape
     if n < 16 * (count := _sample_size(n, k)) or problem.caps is not None:
         return None
-    weights = np.ones(n) if problem.logs is None else np.exp(problem.logs)
+    weights = np.ones(n) if problem.logs is None else softmax(problem.logs)[0]
     rows, probs = _sample(weights, weights.sum(), count)
     sample = problem._replace(table=problem.table.part(rows), logs=np.log(probs / probs.max()))
     with contextlib.suppress(_TooHardError):
@@ -109,9 +110,8 @@ def _minimise(
         stalls += (is_stalled := size >= last_size / 2)
         if is_rough and size < math.sqrt(k / n) / 2:
             return Solution(here.weights, here.theta, here.miss)
-        is_met = (
-            size < (1e-15 if is_small else aim) and (abs(here.gradient) <= _TOLERANCE * sd).all()
-        )
+        is_close = size < (1e-15 if is_small else aim)
+        is_met = is_close and (abs(here.gradient) <= _TOLERANCE * sd).all()
         if is_met or (size < aim and is_stalled):  # rounding shows as a stall
             if _is_interior(problem, here, curvature, size):
                 return _solution(problem, here, curvature.flats, sd)
@@ -123,21 +123,19 @@ def _minimise(
         spare, here, last_size = here.weights, there, size
         travelled += length * math.sqrt(step @ step)
         before, gradient = gradient, here.gradient @ curvature.axes
-        step, size = (
-            _update(inverse, length * step, before, gradient),
-            math.sqrt(gradient @ gradient),
-        )
+        step = _update(inverse, length * step, before, gradient)
+        size = math.sqrt(gradient @ gradient)
     raise _TooHardError
 
 
 def _start(problem: Problem, theta: Array | None) -> _Iterate:
-    n, k = problem.table.shape
+    (n, k), top = problem.table.shape, 0.0 if problem.logs is None else problem.logs.max()
     if theta is not None:
-        # The reference's largest logarithm is 0, so this is within log n of θ = 0's value.
-        found = _evaluate(problem, theta, 0.0, np.empty(n))
-        if -600 < found.value <= np.log(n):
+        # At θ = 0 the value is within log n of the top.
+        found = _evaluate(problem, theta, top, np.empty(n))
+        if -600 < found.value - top <= np.log(n):
             return found
-    return _evaluate(problem, np.zeros(k), 0.0, np.empty(n))
+    return _evaluate(problem, np.zeros(k), top, np.empty(n))
 
 
 def _evaluate(problem: Problem, theta: Array, shift: float, weights: Array) -> _Iterate:
@@ -148,11 +146,8 @@ def _evaluate(problem: Problem, theta: Array, shift: float, weights: Array) -> _
     else:
         logits = table.heights(theta, targets) + problem.log_reference()
         weights, level, pressures = weigh(logits, problem.caps)
-        free, total, log_total = (
-            weights * (pressures == 0),
-            1.0,
-            level + (weights * pressures).sum(),
-        )
+        free, total = weights * (pressures == 0), 1.0
+        log_total = level + (weights * pressures).sum()
         miss = table.units * table.average(weights, targets)
     if problem.noise is None:
         return _Iterate(theta, weights, free, total, log_total, log_total, miss, miss)
@@ -227,10 +222,10 @@ def _curvature(problem: Problem, here: _Iterate, count: int) -> tuple[_Curvature
 
 def _plain_sd(problem: Problem) -> Array:
     """Estimate the reference's standard deviations, which may be far below the solution's."""
-    table, n = problem.table, problem.table.shape[0]
+    table, logs, n = problem.table, problem.logs, problem.table.shape[0]
     rows = np.arange(0, n, 1 + n // 200)
-    weights = np.ones(len(rows)) if problem.logs is None else np.exp(problem.logs[rows])
-    variances = table.covariance(rows, weights / weights.sum(), problem.targets).diagonal()
+    probs = np.full(len(rows), 1 / len(rows)) if logs is None else softmax(logs[rows])[0]
+    variances = table.covariance(rows, probs, problem.targets).diagonal()
     return table.units * np.sqrt(np.fmax(variances, 0.1 / n))
 
 

@@ -22,14 +22,13 @@ def reweight(
     log_reference: Array | None = None,
     caps: Array | None = None,
     *,
-    start: Array | None = None,
     explain: bool = True,
 ) -> Tilt | Clash:
     """Minimise KL(p, reference) + ½·missᵀ·noise⁻¹·miss under the hard constraints and p ≤ caps.
 
     The reference may have any total, and logarithms of −inf. The caps, one for each row, must
-    sum to at least one over the rows that have reference weight. `start` is a guess at θ. Without
-    `explain`, a clash keeps the first certificate found, and its nearest means are NaN.
+    sum to at least one over the rows that have reference weight. Without `explain`, a clash keeps
+    the first certificate found, and its nearest means are NaN.
     """
     n = table.shape[0]
     logs = None if log_reference is None else log_reference - log_reference.max()
@@ -45,7 +44,7 @@ def reweight(
     every_column = np.full(table.shape[1], True)
     whole = Problem(table, goal.lower, goal.precision, goal.noise, logs, caps, scales)
     problem = whole.part(rows, every_column)
-    found = _meet(problem, goal, start)
+    found = _meet(problem, goal)
     if isinstance(found, Refutation):
         return _clash(problem, goal, found.direction, explain)
     solution, targets, is_active = found
@@ -61,26 +60,21 @@ def reweight(
     return Tilt(probs, solution.theta, means, residual, kl, is_active)
 
 
-def _meet(
-    problem: Problem, goal: Goal, start: Array | None = None
-) -> tuple[Solution, Array, Array] | Refutation:
+def _meet(problem: Problem, goal: Goal) -> tuple[Solution, Array, Array] | Refutation:
     """Give the solution, the origin of its misses, and which columns are active."""
     if (is_target := goal.lower == goal.upper).all():
-        found = tilting.solve(problem, start)
+        found = tilting.solve(problem)
         return found if isinstance(found, Refutation) else (found, goal.lower, is_target)
     table, rounds = problem.table, itertools.count()
     last: list[tuple[Solution, Array, Array]] = []
 
     def solve(is_active: Array, targets: Array) -> Outcome:
-        guess = last[0][0].theta if last else start
         part = problem._replace(targets=targets).part(None, is_active)
-        found = tilting.solve(part, None if guess is None else guess[is_active])
+        found = tilting.solve(part, last[0][0].theta[is_active] if last else None)
         if isinstance(found, Refutation):
             return Outcome(spread_out(found.direction, is_active), None)
-        origin, miss = (
-            np.where(is_active, targets, found.probs @ table.x),
-            spread_out(found.miss, is_active),
-        )
+        origin = np.where(is_active, targets, found.probs @ table.x)
+        miss = spread_out(found.miss, is_active)
         # Measure a mean from a bound that is near, so that a slight breach keeps its digits.
         bound = np.where(origin - goal.lower < goal.upper - origin, goal.lower, goal.upper)
         near = ~is_active & (abs(bound - origin) < 1e-8 * table.units + 1e-12 * abs(origin))
@@ -92,10 +86,8 @@ def _meet(
             leeway = 10.0 ** min(-9, next(rounds) / 3 - 14)
             allowed[near] = leeway * sizes(close, bound[near], found.probs)
             allowed += 4 * ROUNDING * abs(origin)
-        is_below, is_above = (
-            goal.lower - origin - miss > allowed,
-            origin - goal.upper + miss > allowed,
-        )
+        is_below = goal.lower - origin - miss > allowed
+        is_above = origin - goal.upper + miss > allowed
         theta = spread_out(found.theta, is_active)
         last[:] = [(found._replace(theta=theta, miss=miss), origin, is_active)]
         return Outcome(theta + spread_out(found.escape, is_active), 1.0 * is_below - is_above)

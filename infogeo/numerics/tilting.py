@@ -24,12 +24,8 @@ def solve(problem: Problem, start: Array | None = None) -> Solution | Refutation
         return Solution(probs, problem.targets, problem.targets)
     if found := _by_single_columns(problem):
         return found
-    found = quick_tilts.attempt(problem._replace(caps=None), start)
-    if (
-        problem.caps is not None
-        and isinstance(found, Solution)
-        and (found.probs > problem.caps).any()
-    ):
+    caps, found = problem.caps, quick_tilts.attempt(problem._replace(caps=None), start)
+    if caps is not None and isinstance(found, Solution) and (found.probs > caps).any():
         found = quick_tilts.attempt(problem, found.theta)
     if found:
         return found
@@ -97,10 +93,7 @@ def _on_face(
     theta, inner = (spread_out(a, columns) for a in (found.theta, found.escape))
     probs = spread_out(found.probs, face)
     support = face if found.support is None else spread_out(found.support, face) > 0
-    logits, sunk = (
-        table.heights(theta, targets) + problem.log_reference(),
-        table.heights(inner, targets),
-    )
-    outer = escape(sunk, _UNDERFLOW + np.ptp(logits))
+    logits = table.heights(theta, targets) + problem.log_reference()
+    outer = escape(table.heights(inner, targets), _UNDERFLOW + np.ptp(logits))
     miss = table.units * table.average(probs, targets)
     return Solution(probs, theta, miss, None if support.all() else support, inner + outer)
