@@ -39,8 +39,9 @@ def meet_bounds(lower: Array, upper: Array, solve: Callable[[Array, Array], Outc
     sides, theta = np.zeros((2, len(lower)))
     visits = Counter[bytes]()
     for count in progress(range(_BOLD_ROUNDS + 50 * len(lower)), None, "MaxEnt bounds"):
-        visits[sides.tobytes()] += 1
-        if max(visits.values()) > _MOST_VISITS:
+        key = sides.tobytes()
+        visits[key] += 1
+        if visits[key] > _MOST_VISITS:
             break
         is_active = is_target | (sides != 0)
         outcome = solve(is_active, np.where(is_active, np.where(sides < 0, upper, lower), 0))

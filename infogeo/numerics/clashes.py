@@ -50,7 +50,7 @@ def nearest_means(
     from scipy.optimize import nnls
 
     k = len(scales)
-    origin = table.part(np.array([0])).dense()[0].astype(float)
+    origin = table.row(0)
     lower, upper = (
         np.where(np.isinf(end), end, (end - origin).clip(-_FAR * scales, _FAR * scales) / scales)
         for end in (lower, upper)

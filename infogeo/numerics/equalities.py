@@ -8,6 +8,7 @@ import numpy as np
 from infogeo.numerics import Array
 from infogeo.numerics.caps import reach
 from infogeo.numerics.tables import Table
+from infogeo.numerics.tilts import hard_entries
 
 # The share of itself by which rounding may have moved an entry.
 ROUNDING = 2e-15
@@ -41,9 +42,7 @@ class Problem(NamedTuple):
 
     @property
     def is_hard(self) -> Array:
-        return (
-            np.full(len(self.targets), True) if self.noise is None else self.noise.diagonal() == 0
-        )
+        return hard_entries(self.noise, len(self.targets))
 
     @property
     def slack(self) -> Array:

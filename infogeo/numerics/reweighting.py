@@ -110,8 +110,7 @@ def _clash(problem: Problem, goal: Goal, proof: Array, explain: bool) -> Clash:
     if explain:
         scales = np.where(problem.scales() > 0, problem.scales(), table.units)
         proof = clashes.fewest(proof, scales, table.shape[0], refute)
-        freedom = np.where(problem.is_hard, 0, np.inf)
-        lower, upper = goal.lower - freedom, goal.upper + freedom
+        lower, upper = goal.hard_ends()
         nearest = clashes.nearest_means(table, lower, upper, scales, problem.caps)
     proof = proof / abs(proof).max()
     needed = proof @ np.where(proof > 0, goal.lower, np.where(proof < 0, goal.upper, 0))

@@ -52,6 +52,9 @@ class Table:
     def dense(self) -> Array:
         return self.x.toarray() if self.is_sparse else self.x
 
+    def row(self, index: int | np.integer) -> Array:
+        return self.part(np.array([index])).dense()[0].astype(float)
+
     @cached_property
     def ranges(self) -> Array:
         """The least and the greatest entry of each column."""
@@ -105,7 +108,7 @@ class Table:
         return stored + on_zeros * function(np.where(has_zeros, -origin, 0) / units)
 
     def mean_and_sd(self, probs: Array) -> tuple[Array, Array]:
-        origin = self.part(np.array([probs.argmax()])).dense()[0].astype(float)
+        origin = self.row(probs.argmax())
         mean = origin + self.units * self.average(probs, origin)
         return mean, self.units * np.sqrt(self.average(probs, mean, np.square))
 

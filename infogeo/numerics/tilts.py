@@ -2,7 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from infogeo.numerics import Array
+
+
+def hard_entries(noise: Array | None, count: int) -> Array:
+    """Mark the constraints that have no noise."""
+    return np.full(count, True) if noise is None else noise.diagonal() == 0
 
 
 class Goal(NamedTuple):
@@ -15,6 +22,15 @@ class Goal(NamedTuple):
     noise: Array | None = None
     # The share of itself by which a target may be out of reach. This allows for a long sum.
     precision: float = 1e-13
+
+    @property
+    def is_hard(self) -> Array:
+        return hard_entries(self.noise, len(self.lower))
+
+    def hard_ends(self) -> tuple[Array, Array]:
+        """Give the intervals, with no limit on a mean whose target is noisy."""
+        is_hard = self.is_hard
+        return np.where(is_hard, self.lower, -np.inf), np.where(is_hard, self.upper, np.inf)
 
 
 class Tilt(NamedTuple):

@@ -97,9 +97,7 @@ class Space:
 
 def _density(found: Solved, goal: Goal) -> Density:
     """Of all the θ that give this density, take the shortest in standardised features."""
-    theta, is_exact = found.theta.copy(), goal.lower == goal.upper
-    if goal.noise is not None:
-        is_exact &= goal.noise.diagonal() == 0
+    theta, is_exact = found.theta.copy(), (goal.lower == goal.upper) & goal.is_hard
     relations = found.relations[:, is_exact]
     if len(rows := independent(relations.T)) < is_exact.sum():
         sd = np.sqrt(found.covariance.diagonal()[is_exact])

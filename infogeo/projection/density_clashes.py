@@ -49,14 +49,14 @@ def rising_axes(setting: Setting, guide: Guide) -> Array:
 def sharpened(setting: Setting, goal: Goal, clash: Clash, guide: Guide, nodes: Nodes) -> Clash:
     """Close in on the most that is possible, and on the nearest means."""
     gap, slack = clash.needed - clash.possible, _SLACK
-    is_hard = True if goal.noise is None else goal.noise.diagonal() == 0
-    ends = np.where(is_hard, goal.lower, -np.inf), np.where(is_hard, goal.upper, np.inf)
+    ends = goal.hard_ends()
     ruler = setting.flat() if setting.log_mass() == np.inf else setting
     plain = ruler.nodes([Guide(0 * guide.theta, guide.centre, guide.reach)], 1e-4)
-    sd = Table(plain.values).mean_and_sd(softmax(plain.log_weights)[0])[1]
+    table = Table(plain.values)
+    sd = table.mean_and_sd(softmax(plain.log_weights)[0])[1]
     sd = np.where(sd > 0, sd, 1)
     # Nodes crowd around the peaks of their guides, so keep all that were seen, and the probes.
-    probes, (lowest, highest) = setting.trial.values, Table(plain.values).ranges
+    probes, (lowest, highest) = setting.trial.values, table.ranges
     seen = np.r_[nodes.values, probes[((lowest <= probes) & (probes <= highest)).all(axis=-1)]]
     nearest = nearest_means(Table(seen), *ends, sd, None)
     for finer in _FINER[len(setting.axes) - 1]:

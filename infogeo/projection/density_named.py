@@ -94,7 +94,7 @@ class Named(NamedTuple):
         """Give θ and its point; or a direction, along which repeated targets disagree."""
         model, matrix, theta = self.model, self.features.matrix, np.zeros(len(targets))
         noise = np.zeros((len(theta),) * 2) if goal.noise is None else goal.noise
-        wanted, is_noisy = targets - self.features.shift, noise.diagonal() > 0
+        wanted, is_noisy = targets - self.features.shift, ~goal.is_hard
         hard = np.flatnonzero(is_active & ~is_noisy)
         basis = hard[independent(matrix[:, hard])]
         for j in np.setdiff1d(hard, basis):

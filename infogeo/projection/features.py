@@ -1,7 +1,7 @@
 """Features as users hold them, turned into a matrix with a name for each column."""
 
 import sys
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -45,7 +45,7 @@ class ByName:
                 )
             return result
         order_of(list(result), self.names, "the result of features")
-        return np.stack(np.broadcast_arrays(*(result[name] for name in self.names)), axis=-1)
+        return {name: result[name] for name in self.names}
 
 
 def by_name(function: Callable[[Array], Any], given: dict[str, Any]) -> ByName | None:
@@ -92,7 +92,7 @@ def as_matrix(features: Any) -> Any:
 
 
 def read_frame(
-    frame: Any, given: dict[str, Any], has_cov: bool
+    frame: Any, given: dict[str, Any], is_exact: bool
 ) -> tuple[Any, Labels, dict[str, Any]]:
     """Give the matrix of a DataFrame or Series, its names, and the constraints under those names.
 
@@ -119,9 +119,11 @@ def read_frame(
     for column, values in frame.items():
         if column in levels:
             codes, found = _levels_of(values)
-            if not has_cov and "sigma" not in given:
+            if is_exact:
                 levels[column].update(_zero_the_rest(values.name, found, given))
-            _check_named(values, found, levels[column], given, has_cov)
+            _check_named(
+                values, found, levels[column], given.get("targets", ()) if is_exact else ()
+            )
             listed, places = _places(codes, found, levels[column])
             entries.append((np.where(places < 0, 0, places) + len(names), places >= 0))
             names += [Level(column, level) for level in listed]
@@ -215,15 +217,10 @@ def _zero_the_rest(
 
 
 def _check_named(
-    values: Any,
-    found: list[Hashable],
-    named: Iterable[Hashable],
-    given: dict[str, Any],
-    has_cov: bool,
+    values: Any, found: list[Hashable], named: Iterable[Hashable], exact: Container[Hashable]
 ) -> None:
     """Refuse a level that no row has, unless it has an exact share, which the solver will judge."""
     known = {*found, *getattr(values.dtype, "categories", ())}
-    exact = () if has_cov or "sigma" in given else given.get("targets", ())
     for level in named:
         if level not in known and Level(values.name, level) not in exact:
             raise ValueError(

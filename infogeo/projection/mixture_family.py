@@ -103,7 +103,7 @@ class MixtureFamily:
                 "lists its own rows"
             )
         elif axes := labels_of(features):
-            x, names, given = read_frame(features, given, cov is not None)
+            x, names, given = read_frame(features, given, cov is None and sigma is None)
             rows = Rows(Table(x), axes[0], names=names)
         else:
             rows = Rows(Table(as_matrix(features)))
