@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from infogeo.core import expectation, inputs
 from infogeo.core.crossing import Crossing
 from infogeo.core.domains import Domain
+from infogeo.core.information import Information
 from infogeo.core.labels import AxisLabels, as_named
 from infogeo.core.manifold import Manifold
 from infogeo.core.point import Point, State, check_point
@@ -225,6 +226,10 @@ class Model(ABC):
     def _fisher(self, state: State) -> Array:
         """Give F in the "params" chart."""
         return expectation.fisher(self, state)
+
+    def _information(self, state: State) -> Information:
+        """Give a root of F in the "params" chart, with its errors."""
+        return Information.of_matrix(self._fisher(state))
 
     def _inverse_fisher(self, state: State) -> Array:
         """Give F⁻¹ in the "params" chart, where F is often too ill-conditioned to invert."""

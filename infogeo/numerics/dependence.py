@@ -27,11 +27,11 @@ def stacked_root(blocks: Iterable[Array], width: int) -> Array:
 
 
 def square_root(moments: Array) -> Array:
-    """Give a root of a positive semi-definite matrix, whatever its units."""
-    scale = np.sqrt(np.maximum(moments.diagonal(), 0))
+    """Give a root of each positive semi-definite matrix, whatever its units."""
+    scale = np.sqrt(np.maximum(moments.diagonal(0, -2, -1), 0))[..., None, :]
     divisor = np.where(scale > 0, scale, np.inf)
-    values, axes = np.linalg.eigh(moments / divisor / divisor[:, None])
-    return np.sqrt(np.maximum(values, 0))[:, None] * axes.T * scale
+    values, axes = np.linalg.eigh(moments / divisor / divisor.mT)
+    return np.sqrt(np.maximum(values, 0))[..., None] * axes.mT * scale
 
 
 def floors_of(spread: Array, offset: Array) -> Array:

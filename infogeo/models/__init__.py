@@ -1,0 +1,1 @@
+"""Users' own models: densities, Gaussian models, curved families, and checks on them."""
