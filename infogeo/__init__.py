@@ -61,8 +61,10 @@ from infogeo.geometry.pairwise import pairwise
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
+from infogeo.projection.jeffreys import JeffreysPrior, jeffreys_prior
 from infogeo.projection.maxent import maxent, project
 from infogeo.projection.mixture_family import MixtureFamily
+from infogeo.projection.posterior import Posterior
 from infogeo.projection.rake import rake
 from infogeo.projection.solution import MaxEntSolution
 
@@ -88,6 +90,7 @@ __all__ = [
     "InfeasibleError",
     "InverseGamma",
     "InverseGaussian",
+    "JeffreysPrior",
     "LogNormal",
     "MaxEntSolution",
     "MixtureFamily",
@@ -98,6 +101,7 @@ __all__ = [
     "Normal",
     "Point",
     "Poisson",
+    "Posterior",
     "Product",
     "Subfamily",
     "Tangent",
@@ -121,6 +125,7 @@ __all__ = [
     "hellinger",
     "inner",
     "integers",
+    "jeffreys_prior",
     "jensen_shannon",
     "kl",
     "kmeans",

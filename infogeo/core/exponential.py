@@ -138,7 +138,7 @@ class ExponentialModel(Model):
     def _from_eta(self, eta: Array) -> State: ...
 
     def _jacobians(self, state: State) -> tuple[Array, Array] | None:
-        """Give ∂(plain chart)/∂params and its inverse, or None if the two charts are the same."""
+        """Give the triangular ∂(plain chart)/∂params and its inverse; None if they are one."""
         return None
 
     # What follows from that. A family overrides one of these only where it would lose digits.
@@ -211,6 +211,12 @@ class ExponentialModel(Model):
             return form
         form = change @ form @ change.mT
         return np.triu(form) + np.triu(form, 1).mT
+
+    def _root_det_in(self, state: State, logs: Array, chart: str) -> Array:
+        """Take log √det F from the "params" chart to θ or η."""
+        if (jacobians := self._jacobians(state)) is not None:
+            logs = logs - np.log(abs(jacobians[0].diagonal(0, -2, -1))).sum(axis=-1)
+        return logs if chart == self._plain_chart else -logs
 
     def _fisher_along(self, state: State, directions: Array) -> Array:
         """Give directionsᵀ·F·directions in θ, without forming F there: it may be near singular."""

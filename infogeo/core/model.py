@@ -38,6 +38,8 @@ class Model(ABC):
     _settings: tuple[Hashable, ...] = ()
     # True where reordering the entries of an observation reorders every axis of the parameters.
     _permutes_with_x = True
+    # The parameters that name the same point again after a turn of 2π.
+    _angles: tuple[str, ...] = ()
 
     @property
     @abstractmethod
@@ -244,6 +246,19 @@ class Model(ABC):
 
     def _jensen_shannon(self, p: State, q: State) -> Array:
         return Crossing(self, self)._jensen_shannon(p, q)
+
+    def _log_root_det(self, state: State) -> Array | None:
+        """Give log √det F in the "params" chart, if the model can without forming F."""
+        return None
+
+    @property
+    def _log_volume(self) -> float | None:
+        """The logarithm of the whole model's volume, if it is known. It may be inf."""
+        return None
+
+    def _draw_evenly(self, n: int, rng: np.random.Generator) -> State:
+        """Draw n points from Jeffreys' prior, where `_log_volume` is finite."""
+        raise NotImplementedError
 
     def _probabilities(self, state: State) -> Array | None:
         """Give the probability of every outcome along a last axis, if the state holds them."""

@@ -17,6 +17,8 @@ from infogeo.core.natural import NaturalModel
 from infogeo.core.point import Point, State
 from infogeo.core.probes import check_minimal, probes
 from infogeo.families.affine_geometry import Slice
+from infogeo.core.regions import listed_values
+from infogeo.families.cumulants import BySummation
 from infogeo.numerics import Array, Shape
 
 
@@ -211,6 +213,26 @@ class Subfamily(NaturalModel):
     def _fisher(self, state: State) -> Array:
         form = self.parent._fisher_along(state[3:], self._directions)
         return (form + form.mT) / 2
+
+    @cached_property
+    def _table(self) -> BySummation | None:
+        """The family as a sum, if its support is short."""
+        if (x := listed_values(self.support)) is None or len(x) > 256:
+            return None
+        return BySummation(x, self._log_base(x), self._statistic(x))
+
+    def _log_root_det(self, state: State) -> Array | None:
+        if self.dim < self.parent.dim or (logs := self.parent._log_root_det(state[3:])) is None:
+            return self._table and self._table.log_root_det(state[0])
+        in_theta = self.parent._root_det_in(state[3:], logs, "theta")
+        return in_theta + np.linalg.slogdet(self._directions).logabsdet
+
+    @property
+    def _log_volume(self) -> float | None:
+        return self.parent._log_volume if self.dim == self.parent.dim else None
+
+    def _draw_evenly(self, n: int, rng: np.random.Generator) -> State:
+        return self._from_theta(self._renamed(self.parent._draw_evenly(n, rng)))
 
     def _kl(self, p: State, q: State) -> Array:
         with np.errstate(all="ignore"):

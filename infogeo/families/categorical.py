@@ -106,6 +106,16 @@ class CategoricalModel(ExponentialModel):
         inverse = 1 / state[0]
         return with_diagonal(inverse[..., -1:, None], inverse[..., :-1] + inverse[..., -1:])
 
+    def _log_root_det(self, state: State) -> Array:
+        return -log_probs(state).sum(axis=-1) / 2
+
+    @property
+    def _log_volume(self) -> float:
+        return (self.dim + 1) / 2 * math.log(math.pi) - math.lgamma((self.dim + 1) / 2)
+
+    def _draw_evenly(self, n: int, rng: np.random.Generator) -> State:
+        return from_probs(rng.dirichlet(np.full(self.dim + 1, 0.5), n))
+
     def _inverse_fisher(self, state: State) -> Array:
         head = self._eta(state)
         return with_diagonal(-outer(head, head), head * sum_of_others(state[0])[..., :-1])

@@ -52,6 +52,7 @@ class CenteredNormal(ExponentialModel):
     # The covariance, and then its `cholesky.Factor`.
     _state_ndims = (2, 2, 2, 0)
     _base_is_affine = True
+    _log_volume = np.inf
     _plain_chart = "eta"
 
     def __init__(self, d: int) -> None:
@@ -134,6 +135,9 @@ class CenteredNormal(ExponentialModel):
     def _fisher(self, state: State) -> Array:
         weights = self._covector(np.ones((self.d, self.d)))
         return outer(weights, weights) * _covariance_of_products(cholesky.precision(state[1:]))
+
+    def _log_root_det(self, state: State) -> Array:
+        return -((self.d + 1) * cholesky.log_det(state[1:]) + self.d * np.log(2)) / 2
 
     def _inverse_fisher(self, state: State) -> Array:
         return _covariance_of_products(state[0])

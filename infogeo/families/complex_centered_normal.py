@@ -11,7 +11,7 @@ from infogeo.core.inputs import as_count
 from infogeo.core.point import State
 from infogeo.families.centered_normal import CenteredNormal, scatter, unless_singular
 from infogeo.families.covariance_geometry import Covariances
-from infogeo.numerics import Array, Shape
+from infogeo.numerics import Array, Shape, cholesky
 
 
 class ComplexCenteredNormal(ExponentialModel):
@@ -41,6 +41,7 @@ class ComplexCenteredNormal(ExponentialModel):
     # The covariance, and then the state of (x, y).
     _state_ndims = (2, *CenteredNormal._state_ndims)
     _base_is_affine = True
+    _log_volume = np.inf
     _plain_chart = "eta"
 
     def __init__(self, d: int) -> None:
@@ -132,6 +133,9 @@ class ComplexCenteredNormal(ExponentialModel):
 
     def _fisher(self, state: State) -> Array:
         return self._covector(self._covector(self._real._fisher(state[1:])).mT)
+
+    def _log_root_det(self, state: State) -> Array:
+        return -self.d / 2 * (cholesky.log_det(state[2:]) + (self.d + 1) * np.log(2))
 
     def _inverse_fisher(self, state: State) -> Array:
         return self._vector(self._vector(self._real._inverse_fisher(state[1:])).mT)

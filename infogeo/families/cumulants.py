@@ -90,6 +90,13 @@ class BySummation(Cumulants):
             root[block] = triangular_root(centred * np.sqrt(probs)[..., None])[1]
         return Jet(eta, root, partial(self._third, theta))
 
+    def log_root_det(self, theta: Array) -> Array:
+        """Give log √det F for any batch, also near a face, where F itself has lost it."""
+        root = np.nan_to_num(self._jet(theta.reshape(-1, theta.shape[-1])).root)
+        pivots = root.diagonal(0, -2, -1)
+        is_rounding = pivots < 1e-14 * abs(root).max(axis=-2)
+        return np.log(np.where(is_rounding, 0, pivots)).sum(axis=-1).reshape(theta.shape[:-1])
+
     def _third(self, theta: Array, inverse: Array) -> Array:
         d = theta.shape[-1]
         out = np.empty((len(theta), d, d, d))

@@ -13,7 +13,7 @@ from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, Shape, complex_orders, dirichlet_metric, logbeta
-from infogeo.numerics.arrays import log_shares, outer, sum_of_others, with_diagonal
+from infogeo.numerics.arrays import joined, log_shares, outer, sum_of_others, with_diagonal
 from infogeo.numerics.linear import Linear, diagonal, stretch
 from infogeo.numerics.loggamma import curvature, curvature_drop, gamma_logpdf, h, slope_rise
 from infogeo.numerics.logs import log_ratio, ratio_gap
@@ -25,6 +25,7 @@ class DirichletModel(SpreadModel):
     _chart_rules = {"theta": "every θ > 0", "eta": "Σ exp η < 1"}
     _state_ndims = (1,)
     _base_is_affine = True
+    _log_volume = np.inf
 
     def _shares(self, x: Array) -> Array:
         """Give an observation as a point of the simplex."""
@@ -109,6 +110,14 @@ class DirichletModel(SpreadModel):
         total, others = alpha.sum(axis=-1, keepdims=True), sum_of_others(alpha)
         diagonal = (others / total + curvature_drop(alpha, others) / alpha) / alpha
         return with_diagonal(-1 / logbeta.inverse_trigamma(total)[..., None], diagonal)
+
+    def _log_root_det(self, state: State) -> Array:
+        alpha, total = state[0], state[0].sum(axis=-1, keepdims=True)
+        shapes = joined(alpha, total)
+        log_trigammas = np.log(shapes + curvature(shapes)) - 2 * np.log(shapes)
+        lift = np.maximum(1, 1e-17 / total)  # down there the surplus is quadratic, and underflows
+        log_surplus = np.log(logbeta.surplus(alpha * lift)) - 2 * np.log(lift[..., 0])
+        return (log_trigammas.sum(axis=-1) + log_surplus) / 2
 
     def _inverse_fisher(self, state: State) -> Array:
         inverse = logbeta.inverse_trigamma(state[0])

@@ -32,6 +32,7 @@ class Exponential(ExponentialModel):
     support = NON_NEGATIVE
     _chart_rules = {"theta": "θ < 0", "eta": "η > 0"}
     _base_is_affine = True
+    _log_volume = np.inf
 
     def _statistic(self, x: Array) -> Array:
         return vector(x)
@@ -68,6 +69,9 @@ class Exponential(ExponentialModel):
 
     def _fisher(self, state: State) -> Array:
         return matrix((state[0] ** -2,))
+
+    def _log_root_det(self, state: State) -> Array:
+        return -np.log(state[0])
 
     def _inverse_fisher(self, state: State) -> Array:
         return matrix((state[0] ** 2,))

@@ -41,6 +41,7 @@ class Gamma(SpreadModel):
     support = NON_NEGATIVE
     _chart_rules = {"theta": "θ[0] > 0 and θ[1] < 0", "eta": "η[1] > exp η[0]"}
     _base_is_affine = True
+    _log_volume = np.inf
 
     def _statistic(self, x: Array) -> Array:
         return vector(np.log(x), x)
@@ -98,6 +99,9 @@ class Gamma(SpreadModel):
         shape, rate = state
         trigamma = (1 + curvature(shape) / shape) / shape
         return matrix((trigamma, -1 / rate), (-1 / rate, shape / rate / rate))
+
+    def _log_root_det(self, state: State) -> Array:
+        return (np.log(curvature(state[0])) - np.log(state[0])) / 2 - np.log(state[1])
 
     def _inverse_fisher(self, state: State) -> Array:
         shape, rate = state

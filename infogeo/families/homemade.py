@@ -165,6 +165,10 @@ class ExponentialFamily(NaturalModel):
             expectation.refuse(failed.reshape(state[1].shape), "fisher")
         return fisher.reshape(*state[0].shape, self.dim)
 
+    def _log_root_det(self, state: State) -> Array | None:
+        table = self._cumulants
+        return table.log_root_det(state[0]) if isinstance(table, BySummation) else None
+
     def _logpdf(self, state: State, x: Array) -> Array:
         return self._combine(state[0], np.array(self._ingredients(x)))[0] - state[1]
 

@@ -36,6 +36,7 @@ class InverseGaussian(SpreadModel):
     parameters = {"mean": POSITIVE, "shape": POSITIVE}
     support = POSITIVE
     _chart_rules = {"theta": "θ[0] < 0 and θ[1] < 0", "eta": "η[1] > 1/η[0] > 0"}
+    _log_volume = np.inf
     _plain_chart = "eta"
 
     def _statistic(self, x: Array) -> Array:
@@ -105,6 +106,9 @@ class InverseGaussian(SpreadModel):
     def _fisher(self, state: State) -> Array:
         mean, shape = state
         return matrix((shape / mean / mean / mean, 0), (0, 0.5 / shape / shape))
+
+    def _log_root_det(self, state: State) -> Array:
+        return -(np.log(2) + 3 * np.log(state[0]) + np.log(state[1])) / 2
 
     def _inverse_fisher(self, state: State) -> Array:
         mean, shape = state

@@ -110,6 +110,16 @@ class RepeatedTrials(CategoricalModel):
     def _fisher(self, state: State) -> Array:
         return self._fisher_in(state, "params")
 
+    def _log_root_det(self, state: State) -> Array:
+        return self._trial._log_root_det(state) + self.dim / 2 * np.log(self.n)
+
+    def _root_det_in(self, state: State, logs: Array, chart: str) -> Array:
+        return self._trial._root_det_in(state, logs - self.dim * np.log(self.n), chart)
+
+    @property
+    def _log_volume(self) -> float:
+        return self._trial._log_volume + self.dim / 2 * np.log(self.n)
+
     def _inverse_fisher(self, state: State) -> Array:
         return self._trial._inverse_fisher(state) / self.n
 

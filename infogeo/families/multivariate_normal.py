@@ -52,6 +52,7 @@ class MultivariateNormal(SpreadModel):
     # The mean, and then the state of x − mean.
     _state_ndims = (1, *CenteredNormal._state_ndims)
     _base_is_affine = True
+    _log_volume = np.inf
     _plain_chart = "eta"
 
     def __init__(self, d: int) -> None:
@@ -162,6 +163,9 @@ class MultivariateNormal(SpreadModel):
         products = outer(precision, linear[..., None, :])
         cross = 0 - self._centered._covector(products + products.mT)
         return self._blocks(of_mean, self._centered._fisher(state[1:]), cross)
+
+    def _log_root_det(self, state: State) -> Array:
+        return self._centered._log_root_det(state[1:]) - cholesky.log_det(state[2:]) / 2
 
     def _inverse_fisher(self, state: State) -> Array:
         return self._blocks(state[1], self._centered._inverse_fisher(state[1:]))

@@ -29,6 +29,7 @@ class NegativeBinomialModel(ExponentialModel):
     parameters = {"prob": Interval(0, 1)}
     support = Interval(0, closed=True, integer=True)
     _chart_rules = {"theta": "θ < 0, and exp θ is positive in float64", "eta": "η > 0"}
+    _log_volume = np.inf
     _state_ndims = (0, 0)
 
     def _store(self, *params: Array) -> State:
@@ -89,6 +90,9 @@ class NegativeBinomialModel(ExponentialModel):
 
     def _fisher(self, state: State) -> Array:
         return matrix((self.r / state[0] / state[0] / state[1],))
+
+    def _log_root_det(self, state: State) -> Array:
+        return (np.log(self.r) - np.log(state[1])) / 2 - np.log(state[0])
 
     def _inverse_fisher(self, state: State) -> Array:
         return matrix((state[0] / self.r * state[0] * state[1],))

@@ -39,6 +39,7 @@ class Normal(SpreadModel):
     support = REAL
     _chart_rules = {"theta": "θ[1] < 0", "eta": "η[1] > η[0]²"}
     _base_is_affine = True
+    _log_volume = np.inf
     _plain_chart = "eta"
 
     def _statistic(self, x: Array) -> Array:
@@ -98,6 +99,9 @@ class Normal(SpreadModel):
     def _fisher(self, state: State) -> Array:
         precision = state[1] ** -2
         return matrix((precision, 0), (0, 2 * precision))
+
+    def _log_root_det(self, state: State) -> Array:
+        return np.log(2) / 2 - 2 * np.log(state[1])
 
     def _inverse_fisher(self, state: State) -> Array:
         variance = state[1] ** 2

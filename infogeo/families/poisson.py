@@ -35,6 +35,7 @@ class Poisson(ExponentialModel):
     parameters = {"rate": POSITIVE}
     support = Interval(0, closed=True, integer=True)
     _chart_rules = {"theta": "exp θ is positive and finite in float64", "eta": "η > 0"}
+    _log_volume = np.inf
     _plain_chart = "eta"
 
     def _statistic(self, x: Array) -> Array:
@@ -72,6 +73,9 @@ class Poisson(ExponentialModel):
 
     def _fisher(self, state: State) -> Array:
         return matrix((1 / state[0],))
+
+    def _log_root_det(self, state: State) -> Array:
+        return -np.log(state[0]) / 2
 
     def _inverse_fisher(self, state: State) -> Array:
         return matrix((state[0],))

@@ -35,6 +35,8 @@ class VonMises(ExponentialModel):
     support = ANGLES
     _chart_rules = {"theta": "|θ| is finite", "eta": "|η| < 1"}
     _base_is_affine = True
+    _log_volume = np.inf
+    _angles = ("mean",)
 
     def _store(self, *params: Array) -> State:
         return circle.within_reach(params[0]), params[1]
@@ -98,6 +100,9 @@ class VonMises(ExponentialModel):
         across, along = _variances(kappa)
         return matrix((kappa * (kappa * across), 0), (0, along))
 
+    def _log_root_det(self, state: State) -> Array:
+        return self._root_det_in(state, np.zeros(()), "theta") + np.log(state[1])
+
     def _inverse_fisher(self, state: State) -> Array:
         with np.errstate(divide="ignore", over="ignore"):
             return np.where(np.eye(2), 1 / self._fisher(state), 0)
@@ -116,6 +121,12 @@ class VonMises(ExponentialModel):
             return self._fisher(state)
         variances, axes = vector(*_variances(state[1]))[..., None, None], _axes(state[0])
         return (outer(axes, axes) * (variances if chart == "theta" else 1 / variances)).sum(axis=-3)
+
+    def _root_det_in(self, state: State, logs: Array, chart: str) -> Array:
+        beyond = np.maximum(1, state[1] / 1e100)  # where the variances go as 1/κ and 1/2κ²
+        across, along = _variances(state[1] / beyond)
+        logs = (np.log(across * along) - 3 * np.log(beyond)) / 2
+        return logs if chart == "theta" else -logs
 
     def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
         return stats.vonmises(params[1], loc=params[0])

@@ -56,6 +56,7 @@ class Wishart(SpreadModel):
     # The degrees of freedom, and then the scale as a state of `CenteredNormal`.
     _state_ndims = (0, *CenteredNormal._state_ndims)
     _base_is_affine = True
+    _log_volume = np.inf
 
     def __init__(self, d: int) -> None:
         self._fix(d=as_count(d, "d", 1))
@@ -196,6 +197,16 @@ class Wishart(SpreadModel):
             edge, block = 2 * normal._eta(state[1:]), df * normal._inverse_fisher(state[1:])
             return _bordered(block, edge, trigamma)
         return _bordered(df * normal._fisher(state[1:]), -normal._theta(state[1:]), trigamma / 4)
+
+    def _log_root_det(self, state: State) -> Array:
+        x = self._least_shape(state)
+        of_df = np.log(multigamma.curvature(x, np.arange(self.d) / 2)[0] / 4) / 2 - np.log(x)
+        of_scale = self._normal._log_root_det(state[1:]) + self._normal.dim / 2 * np.log(state[0])
+        return of_df + of_scale
+
+    def _root_det_in(self, state: State, logs: Array, chart: str) -> Array:
+        log_jacobian = 2 * self._normal._log_root_det(state[1:]) - np.log(2)
+        return super()._root_det_in(state, logs - log_jacobian, chart)
 
     def _inverse_fisher(self, state: State) -> Array:
         df = state[0][..., None, None]
