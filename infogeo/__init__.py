@@ -58,6 +58,9 @@ from infogeo.geometry.divergences import (
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.geometry.metric import fisher, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
+from infogeo.models.curved import CurvedFamily, reparametrize
+from infogeo.models.fixed import fix
+from infogeo.models.gaussian import GaussianModel
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
@@ -77,12 +80,14 @@ __all__ = [
     "Clustering",
     "ComplexCenteredNormal",
     "ConvergenceError",
+    "CurvedFamily",
     "Dirichlet",
     "Estimate",
     "Exponential",
     "ExponentialFamily",
     "ExponentialModel",
     "Gamma",
+    "GaussianModel",
     "Geodesic",
     "Geometric",
     "InfeasibleError",
@@ -115,6 +120,7 @@ __all__ = [
     "exponential_segment",
     "fisher",
     "fit",
+    "fix",
     "from_mixed",
     "from_scipy",
     "geodesic",
@@ -135,6 +141,7 @@ __all__ = [
     "project",
     "rake",
     "renyi",
+    "reparametrize",
     "riemann",
     "scalar_curvature",
     "sectional_curvature",

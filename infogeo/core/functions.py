@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any, TypeAlias
@@ -44,8 +44,8 @@ def taken_names(function: Any, name: str, names: Sequence[str], leading: int = 0
     return taken
 
 
-def described(columns: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={float(value)!r}" for name, value in columns.items())
+def described(names: Sequence[str], values: Iterable[float]) -> str:
+    return ", ".join(f"{name}={float(value)!r}" for name, value in zip(names, values, strict=True))
 
 
 class UserFunction:
@@ -80,6 +80,11 @@ class UserFunction:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_memory": {}, "_executor": None}
 
+    @property
+    def size(self) -> int:
+        """How many numbers a result has, once there has been one."""
+        return sum(blank.size for blank in self._blank)
+
     def holding(self, values: Mapping[str, float]) -> "UserFunction":
         """Fix some parameters. The two functions share what they remember."""
         other = copy.copy(self)
@@ -92,9 +97,8 @@ class UserFunction:
         table = np.empty((count, len(self.names)))
         for column, name in zip(table.T, self.names, strict=True):
             column[:] = self._held[name] if name in self._held else columns[name]
-        if self._broadcasts and count > 1 and (results := self._at_once(table, is_trial)):
-            return results
-        return self._one_by_one(table, is_trial)
+        is_batch = self._broadcasts and count > 1 and table.size > 0
+        return (is_batch and self._at_once(table, is_trial)) or self._one_by_one(table, is_trial)
 
     def slopes(self, names: Sequence[str], rows: Array, ends: Array) -> tuple[Array, Slopes]:
         """Give a result (k, m) and its derivatives (k, dim, m), each entry to its own accuracy."""
@@ -105,13 +109,18 @@ class UserFunction:
 
         here = at(rows)
         found = jacobian(lambda near, owners: at(near, True) - here[owners], rows, ends, here)
-        require_trust(found.is_trusted.all(axis=-1), self.name, names, rows)
+        require_trust(np.asarray(found.is_trusted.all(axis=-1)), self.name, names, rows)
         return here[..., 0], found._replace(values=found.values[..., 0])
+
+    def call_at(self, values: Sequence[float]) -> str:
+        return f"{self.name}({described(self.names, values)})"
 
     def _one_by_one(self, table: Array, is_trial: bool) -> Arrays:
         keys = list(map(tuple, table.tolist()))
         known = {key: self._memory.get(key) for key in keys}
-        new = [key for key, result in known.items() if result is None]
+        # Outside a trial a failure is tried again, since the user may have mended its cause.
+        settled = (tuple, Exception) if is_trial else tuple
+        new = [key for key, result in known.items() if not isinstance(result, settled)]
         calls: list[Any] = [
             partial(_quietly, self.function, dict(zip(self.names, key, strict=True))) for key in new
         ]
@@ -132,20 +141,18 @@ class UserFunction:
         return tuple(stacks or (np.empty((0, *blank.shape)) for blank in self._blank))
 
     def _remember(self, key: tuple[float, ...], result: Any) -> Arrays | Exception:
-        place = described(dict(zip(self.names, key, strict=True)))
         if isinstance(result, Exception):
-            result.add_note(f"raised by {self.name}({place})")
+            result.add_note(f"raised by {self.call_at(key)}")
         else:
             result = tuple(map(np.array, self._read(result)))  # f may reuse its buffer
             self._blank = self._blank or tuple(np.full(a.shape, np.nan) for a in result)
             for array, blank in zip(result, self._blank, strict=True):
                 if array.shape != blank.shape:
                     raise ValueError(
-                        f"{self.name}({place}) has shape {array.shape}, but elsewhere "
+                        f"{self.call_at(key)} has shape {array.shape}, but elsewhere "
                         f"{blank.shape}; the shape may not depend on the parameters"
                     )
-        size = _BYTES_AN_ENTRY + sum(blank.nbytes for blank in self._blank)
-        if len(self._memory) * size > _MEMORY_BYTES:
+        if len(self._memory) * (_BYTES_AN_ENTRY + 8 * self.size) > _MEMORY_BYTES:
             for old in list(self._memory)[: 1 + len(self._memory) // 4]:
                 self._memory.pop(old, None)
         self._memory[key] = result
@@ -180,7 +187,7 @@ def require_trust(is_trusted: Array, name: str, names: Sequence[str], rows: Arra
         row, axis = np.argwhere(~is_trusted)[0]
         raise ConvergenceError(
             f"the derivative of {name} in {names[axis]} cannot be trusted at "
-            f"{described(dict(zip(names, rows[row], strict=True)))}: no step gives it to 1%. The "
+            f"{described(names, rows[row])}: no step gives it to 1%. The "
             "function is too noisy there, is not smooth, or fails nearby; make it more accurate, "
             "or supply the derivative"
         )

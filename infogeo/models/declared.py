@@ -1,7 +1,8 @@
 """What users' models share: scalar parameters that are declared by name and range."""
 
+import copy
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -40,6 +41,18 @@ def _as_range(ends: Any, name: str) -> Interval:
     return Interval(low, high, closed=True)
 
 
+def check_model_type(model: Any, name: str) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"{name} must be a model, such as ig.Gamma(), not {model!r}")
+
+
+def check_parameter_names(model: Model, names: Iterable[str]) -> None:
+    if unknown := [name for name in names if name not in model.parameters]:
+        raise ValueError(
+            f"{model} has no parameter {', '.join(unknown)}; it has {', '.join(model.parameters)}"
+        )
+
+
 class DeclaredModel(Model):
     """A model of scalar parameters, which are also its state. It gives F through `_information`."""
 
@@ -48,6 +61,15 @@ class DeclaredModel(Model):
 
     def _declare(self, params: Params) -> None:
         vars(self).update(_parameters=as_parameters(params))
+
+    def _without(self, held: Mapping[str, float]) -> Self:
+        """Give a copy with fewer parameters. Subclasses make their functions hold the values."""
+        other = copy.copy(self)
+        for name in ("dim", "names"):
+            vars(other).pop(name, None)
+        other._declare({name: side for name, side in self.parameters.items() if name not in held})
+        vars(other).update(_settings=(self._settings, *held.items()))
+        return other
 
     @property
     def parameters(self) -> dict[str, Interval]:

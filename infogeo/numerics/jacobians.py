@@ -113,7 +113,7 @@ def _rung(change: Change, points: Array, tracks: _Tracks, step: Array) -> tuple[
     other = np.where(room.min(axis=-1) >= 2 * abs(step), -step, step * 0.6)
     nodes, changes = at(np.arange(count).repeat(2), np.stack([other, step], axis=-1).ravel())
     nodes, changes = nodes.reshape(count, 2), changes.reshape(count, 2, *changes.shape[1:])
-    failed = ~np.isfinite(length(changes)).any(axis=-1)
+    failed: Array = ~np.asarray(np.isfinite(length(changes)).any(axis=-1))
     if len(rows := np.flatnonzero((failed.sum(axis=-1) == 1) & (other == -step))):
         good = failed[rows, 0].astype(int)
         room[rows, (nodes[rows, good] < 0).astype(int)] = abs(step[rows])
@@ -149,7 +149,7 @@ class _Ladder:
         self.estimates, terms = zip(*(_windows(nodes, changes, n) for n in sizes), strict=True)
         self.bends = terms[0][:, :, 0]
         self.moves = np.hypot(length(self.estimates[0]), self.bends)
-        # For each rung, the best window that starts there. A lone rung's error is all that it shows.
+        # For each rung, the best window that starts there. A lone rung is all error.
         self.misses, self.noises = self.moves.copy(), self.moves.copy()
         self.widths = np.zeros(self.moves.shape, int)
         self.gaps = np.zeros(self.moves.shape)
@@ -232,7 +232,7 @@ class _Ladder:
         return np.where(is_rough & (bottom > _RATIO * least), lower, step).min(axis=-1)
 
     def _scale(self, loud: Array) -> Array:
-        """Give the step over which f turns, from the finest rung where that is louder than noise."""
+        """Give the step over which f turns, from the finest rung where noise does not hide it."""
         odd = np.sqrt(6 * self.gaps * self.steps / np.roll(self.steps, 1, axis=1) / self.moves)
         turns = np.where(self.bends > loud[:, None], 2 * self.bends / self.moves, 0)
         turns = np.maximum(turns, np.where(self.gaps > loud[:, None], np.minimum(odd, 2), 0))

@@ -1,0 +1,195 @@
+"""Curved families: users' maps into any other model."""
+
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from infogeo.core.domains import UNIT, Angles, Simplex
+from infogeo.core.functions import Arrays, described, taken_names
+from infogeo.core.information import Information
+from infogeo.core.inputs import first_index
+from infogeo.core.model import Model
+from infogeo.core.point import Point, State
+from infogeo.families.independent import independent
+from infogeo.models.declared import Params, as_parameters, check_model_type, check_parameter_names
+from infogeo.models.embedded import Embedded, Metric, part_of
+from infogeo.models.noise import flat
+from infogeo.numerics import Array, Shape
+
+
+class CurvedFamily(Embedded):
+    """The points of a larger model that a function of some parameters reaches: F = JᵀF J.
+
+    Parameters
+    ----------
+    ambient : Model
+    embed : callable
+        Takes parameters by name, and gives a point of `ambient`, or a dict of its parameters. A
+        batch of points stands for independent observations, such as the counts in bins.
+    params : list of str, or dict
+        The names, or a dict from name to (low, high). No call is made outside those ranges.
+    jacobian : callable, optional
+        The derivatives of ``embed(...).coords()``: a dict by name, a tuple with an array for each
+        parameter, or an array with the parameters along its last axis. By default they are found
+        from differences.
+    broadcasts : bool
+        True if `embed` takes many points at once. Each parameter then has an axis for the points,
+        and one of length 1 for each batch axis of the result.
+    executor : concurrent.futures.Executor, optional
+        Runs the calls that a derivative needs side by side.
+
+    Examples
+    --------
+    >>> alleles = lambda f: {"probs": [f**2, 2 * f * (1 - f), (1 - f) ** 2]}
+    >>> hardy_weinberg = ig.CurvedFamily(ig.Categorical(3), alleles, {"f": (0, 1)})
+    >>> ig.fisher(hardy_weinberg(f=0.2))
+    array([[12.5]])
+    """
+
+    ambient: Model
+
+    def __init__(
+        self,
+        ambient: Model,
+        embed: Callable[..., Point | Mapping[str, Any]],
+        params: Params,
+        *,
+        jacobian: Callable[..., Any] | None = None,
+        broadcasts: bool = False,
+        executor: Executor | None = None,
+    ) -> None:
+        check_model_type(ambient, "ambient")
+        self._declare(params)
+        options: dict[str, Any] = {"broadcasts": broadcasts, "executor": executor}
+        read, ndim = partial(_state_in, ambient), ambient._state_ndims[0]
+        titles = "embed", "jacobian"
+        self._set_parts(part_of(embed, jacobian, titles, self.names, read, ndim, **options))
+        self._fix(ambient=ambient, _key=(embed, jacobian, *self.parameters.items()))
+
+    @cached_property
+    def _chart(self) -> str:
+        """The chart of the differences. Probabilities near 1 keep their digits only in θ."""
+        domains = self.ambient.parameters.values()
+        has_logits = all(isinstance(domain, Simplex) or domain == UNIT for domain in domains)
+        is_free = self._parts[0].derivative is None and "theta" in self.ambient.charts
+        return "theta" if has_logits and is_free else "params"
+
+    def _layout(self, image: State) -> Shape:
+        return self.ambient._batch_shape(image)[1:]
+
+    def _image(self, rows: Array) -> tuple[Model, State]:
+        image = self._parts[0].function(self._columns(rows))
+        return independent(self.ambient, self._layout(image)), image
+
+    def _flat(self, results: Arrays) -> Array:
+        return flat(self.ambient._coords(results, self._chart))
+
+    @cached_property
+    def _is_angle(self) -> Array:
+        domains = self.ambient.parameters.values()
+        return np.concatenate([[isinstance(d, Angles)] * len(d.free_entries()) for d in domains])
+
+    def _difference(self, end: Array, start: Array) -> Array:
+        if not self._is_angle.any():
+            return end - start
+        change = (end - start).reshape(len(end), -1, self.ambient.dim)
+        return flat(change - self._is_angle * np.round(change / math.tau) * math.tau)
+
+    def _metric(self, rows: Array) -> Metric:
+        image, shape = self._image(rows)[1], (len(rows), 1, -1, self.ambient.dim)
+        is_params = self._chart == "params"
+        fisher = None if is_params else self.ambient._fisher_in(image, self._chart)
+        found = (
+            self.ambient._information(image) if fisher is None else Information.of_matrix(fisher)
+        )
+        scales = flat(np.linalg.norm(found.root, axis=-2))
+        is_inside = np.isfinite(scales * self._flat(image)).all(axis=-1)
+        if not is_inside.all():
+            place = described(self.names, rows[first_index(~is_inside)])
+            raise ValueError(f"embed({place}) is on the boundary of {self.ambient}: F is undefined")
+
+        def velocities(parts: list[Array]) -> Array:
+            return parts[0].reshape(*parts[0].shape[:2], *shape[2:])
+
+        def whiten(parts: list[Array]) -> Array:
+            root = found.root.reshape(*shape, self.ambient.dim)
+            return np.matvec(root, velocities(parts)).reshape(*parts[0].shape)
+
+        def errors(parts: list[Array]) -> tuple[Array, Array]:
+            each = np.vecdot(abs(velocities(parts)), found.floors.reshape(shape))
+            scatter = np.broadcast_to(found.scatter, found.floors.shape[:-1])
+            return np.linalg.norm(each, axis=-1), flat(scatter).max(axis=-1)
+
+        return Metric([np.where(scales > 0, scales, 1)], whiten, errors)
+
+    def _larger_scores(self, state: State, x: Array) -> list[Array]:
+        larger, image = self._placed(state)
+        score = self.ambient._score_in(image, x, self._chart)
+        batch = np.broadcast_shapes(larger.support.batch_shape(x), self._batch_shape(state))
+        return [score.reshape(*batch, math.prod(score.shape[len(batch) :]))]
+
+
+def reparametrize(model: Model, params: Params, /, **replaced: Callable[..., Any]) -> CurvedFamily:
+    """Give a model new parameters, in place of some of its own.
+
+    Parameters
+    ----------
+    model : Model
+    params : list of str, or dict
+        The new names, or a dict from name to (low, high). They follow the parameters that stay.
+    **replaced : callable
+        For each parameter that goes, a function of the new ones and of those that stay.
+
+    Examples
+    --------
+    >>> gamma = ig.reparametrize(ig.Gamma(), ["mean"], rate=lambda shape, mean: shape / mean)
+    >>> print(gamma.names, f"{ig.fisher(gamma(shape=2, mean=4))[1, 1]:.9f}")
+    ('shape', 'mean') 0.125000000
+    """
+    check_model_type(model, "model")
+    check_parameter_names(model, replaced)
+    new = as_parameters(params)
+    kept = {name: domain for name, domain in model.parameters.items() if name not in replaced}
+    if arrays := [name for name, domain in kept.items() if domain.shape]:
+        raise ValueError(f"{arrays[0]} is an array, so it must be replaced too, or fixed by ig.fix")
+    ranges = {name: domain for name, domain in kept.items() if name not in new} | new
+    embed = _Substitution(replaced, list(kept), list(ranges))
+    if unused := [name for name in new if name not in embed.used]:
+        raise TypeError(f"params has {', '.join(unused)}, which no replaced parameter depends on")
+    return CurvedFamily(model, embed, ranges)
+
+
+class _Substitution:
+    def __init__(
+        self, functions: Mapping[str, Callable[..., Any]], kept: list[str], names: list[str]
+    ) -> None:
+        self._kept = kept
+        self._calls = tuple(
+            (name, f, tuple(taken_names(f, name, names))) for name, f in functions.items()
+        )
+        self.used = {*kept, *(name for _, _, taken in self._calls for name in taken)}
+
+    def __call__(self, **params: float) -> dict[str, Any]:
+        made = {name: f(**{key: params[key] for key in taken}) for name, f, taken in self._calls}
+        return {name: params[name] for name in self._kept} | made
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Substitution) and self._calls == other._calls
+
+    def __hash__(self) -> int:
+        return hash(self._calls)
+
+
+def _state_in(ambient: Model, result: Any) -> State:
+    if not isinstance(result, Point | Mapping):
+        raise TypeError(
+            f"embed must give a point of {ambient}, or a dict of its parameters, "
+            f"not {type(result).__name__}"
+        )
+    point = ambient(**result) if isinstance(result, Mapping) else result
+    ambient._check_member(point, "the result of embed")
+    return point._state
