@@ -187,7 +187,7 @@ def require_trust(is_trusted: Array, name: str, names: Sequence[str], rows: Arra
         row, axis = np.argwhere(~is_trusted)[0]
         raise ConvergenceError(
             f"the derivative of {name} in {names[axis]} cannot be trusted at "
-            f"{described(names, rows[row])}: no step gives it to 1%. The "
+            f"{described(names, rows[row])}: no step gives it to about 1%. The "
             "function is too noisy there, is not smooth, or fails nearby; make it more accurate, "
             "or supply the derivative"
         )

@@ -16,9 +16,10 @@ from infogeo.core.model import Model
 from infogeo.core.point import Point, State
 from infogeo.families.independent import independent
 from infogeo.models.declared import Params, as_parameters, check_model_type, check_parameter_names
-from infogeo.models.embedded import Embedded, Metric, part_of
-from infogeo.models.noise import flat
+from infogeo.models.embedded import Embedded, Gauge, part_of
 from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import flat, taken
+from infogeo.numerics.jacobians import length
 
 
 class CurvedFamily(Embedded):
@@ -99,38 +100,41 @@ class CurvedFamily(Embedded):
         change = (end - start).reshape(len(end), -1, self.ambient.dim)
         return flat(change - self._is_angle * np.round(change / math.tau) * math.tau)
 
-    def _metric(self, rows: Array) -> Metric:
-        image, shape = self._image(rows)[1], (len(rows), 1, -1, self.ambient.dim)
-        is_params = self._chart == "params"
-        fisher = None if is_params else self.ambient._fisher_in(image, self._chart)
-        found = (
-            self.ambient._information(image) if fisher is None else Information.of_matrix(fisher)
-        )
+    def _larger_information(self, rows: Array) -> tuple[Information, Array]:
+        """Give the ambient F of each observation, and the root of its diagonal, (k, width)."""
+        image = self._image(rows)[1]
+        if self._chart == "params":
+            found = self.ambient._information(image)
+        else:
+            found = Information.of_matrix(self.ambient._fisher_in(image, self._chart))
         scales = flat(np.linalg.norm(found.root, axis=-2))
         is_inside = np.isfinite(scales * self._flat(image)).all(axis=-1)
         if not is_inside.all():
             place = described(self.names, rows[first_index(~is_inside)])
             raise ValueError(f"embed({place}) is on the boundary of {self.ambient}: F is undefined")
+        return found, np.where(scales > 0, scales, 1)
 
-        def velocities(parts: list[Array]) -> Array:
-            return parts[0].reshape(*parts[0].shape[:2], *shape[2:])
+    # Changes are measured by the diagonal of F alone, since F may be singular.
 
-        def whiten(parts: list[Array]) -> Array:
-            root = found.root.reshape(*shape, self.ambient.dim)
-            return np.matvec(root, velocities(parts)).reshape(*parts[0].shape)
+    def _gauges(self, rows: Array) -> list[Gauge]:
+        scales = self._larger_information(rows)[1]
+        return [Gauge(scales, lambda changes, owners: changes * taken(scales, owners))]
 
-        def errors(parts: list[Array]) -> tuple[Array, Array]:
-            each = np.vecdot(abs(velocities(parts)), found.floors.reshape(shape))
-            scatter = np.broadcast_to(found.scatter, found.floors.shape[:-1])
-            return np.linalg.norm(each, axis=-1), flat(scatter).max(axis=-1)
+    def _pulled_back(self, rows: Array, slopes: Array, errors: Array) -> Information:
+        (root, floors, scatter), scales = self._larger_information(rows)
+        shape = len(rows), 1, -1, self.ambient.dim
+        velocities = (slopes / scales[:, None]).reshape(*rows.shape, *shape[2:])
+        columns = np.matvec(root.reshape(*shape, self.ambient.dim), velocities)
+        inherited = length(np.vecdot(abs(velocities), floors.reshape(shape)))
+        found = Information.of_columns(columns.reshape(slopes.shape).mT, errors + inherited)
+        return found._replace(scatter=flat(np.broadcast_to(scatter, floors.shape[:-1])).max(axis=1))
 
-        return Metric([np.where(scales > 0, scales, 1)], whiten, errors)
-
-    def _larger_scores(self, state: State, x: Array) -> list[Array]:
-        larger, image = self._placed(state)
-        score = self.ambient._score_in(image, x, self._chart)
-        batch = np.broadcast_shapes(larger.support.batch_shape(x), self._batch_shape(state))
-        return [score.reshape(*batch, math.prod(score.shape[len(batch) :]))]
+    def _larger_score(self, state: State, x: Array) -> Array:
+        rows, shape = self._rows(state)
+        scales = self._larger_information(rows)[1].reshape(*shape, -1)
+        score = self.ambient._score_in(self._placed(state)[1], x, self._chart)
+        batch = np.broadcast_shapes(self.support.batch_shape(x), shape)
+        return score.reshape(*batch, scales.shape[-1]) / scales
 
 
 def reparametrize(model: Model, params: Params, /, **replaced: Callable[..., Any]) -> CurvedFamily:

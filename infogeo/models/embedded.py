@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from infogeo.core.domains import Domain
-from infogeo.core.functions import Arrays, UserFunction, require_trust
+from infogeo.core.functions import Arrays, UserFunction, described, require_trust
 from infogeo.core.information import Information
-from infogeo.core.inputs import as_floats
+from infogeo.core.inputs import as_floats, first_index
 from infogeo.core.model import Model
 from infogeo.core.point import State
 from infogeo.models.declared import DeclaredModel
 from infogeo.models.inner import Inner
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.arrays import joined
+from infogeo.numerics.arrays import flat, joined, taken
 from infogeo.numerics.jacobians import jacobian, length
 from infogeo.numerics.progress import progress
 
@@ -31,14 +31,12 @@ class Part(NamedTuple):
     derivative: UserFunction | None
 
 
-class Metric(NamedTuple):
-    """The larger model's metric at k points, on the coordinates that the parts give."""
+class Gauge(NamedTuple):
+    """The larger model's metric at k points, on the coordinates that one part gives."""
 
-    scales: list[Array]  # the root of its diagonal for each part, (k or 1, width)
-    # Takes each part's velocities (k, dim, width) to orthonormal components (k, dim, m).
-    whiten: Callable[[list[Array]], Array]
-    # The errors that the larger model brings, given the velocities: as in `Information`.
-    errors: Callable[[list[Array]], tuple[Array | float, Array | float]] = lambda _: (0.0, 0.0)
+    scales: Array  # the root of its diagonal, (k or 1, width)
+    # Takes changes (n, width), and the point of each, to components in standard deviations.
+    measure: Callable[[Array, Array], Array]
 
 
 class Embedded(DeclaredModel, Inner):
@@ -57,11 +55,15 @@ class Embedded(DeclaredModel, Inner):
         """Give the coordinates (k, width) that a function's results stand for."""
 
     @abstractmethod
-    def _metric(self, rows: Array) -> Metric: ...
+    def _gauges(self, rows: Array) -> list[Gauge]: ...
 
     @abstractmethod
-    def _larger_scores(self, state: State, x: Array) -> list[Array]:
-        """Give the score in the coordinates of each part."""
+    def _larger_score(self, state: State, x: Array) -> Array:
+        """Give the score in the measured components of all parts, laid end to end."""
+
+    def _pulled_back(self, rows: Array, slopes: Array, errors: Array) -> Information:
+        """Give F from the measured slopes. By default their components are orthonormal."""
+        return Information.of_columns(slopes.mT, errors)
 
     def _difference(self, end: Array, start: Array) -> Array:
         return end - start
@@ -114,78 +116,69 @@ class Embedded(DeclaredModel, Inner):
 
     def _score(self, state: State, x: Array) -> Array:
         rows, shape = self._rows(state)
-        slopes = self._slopes(rows, self._metric(rows))[0]
-        pairs = zip(slopes, self._larger_scores(state, x), strict=True)
-        return np.sum([np.matvec(j.reshape(shape + j.shape[1:]), score) for j, score in pairs], 0)
+        slopes = self._slopes(rows)[0]
+        return np.matvec(slopes.reshape(shape + slopes.shape[1:]), self._larger_score(state, x))
 
     def _information(self, state: State) -> Information:
         rows, shape = self._rows(state)
-        root, floors = np.empty((len(rows), self.dim, self.dim)), np.empty(rows.shape)
+        root, floors = np.empty((*rows.shape, self.dim)), np.empty(rows.shape)
         scatter = np.empty(len(rows))
-        width = sum(part.function.size for part in self._parts)
-        count = 1 + _BLOCK_VALUES // (self.dim * width + 1)
+        count = 1 + _BLOCK_VALUES // (1 + self.dim * sum(f.size for f, _ in self._parts))
         for start in progress(range(0, len(rows), count), len(rows), "Fisher matrices"):
             block = slice(start, start + count)
-            metric = self._metric(rows[block])
-            slopes, errors = self._slopes(rows[block], metric)
-            inherited, scatter[block] = metric.errors(slopes)
-            columns = metric.whiten(slopes).mT
-            root[block], floors[block], _ = Information.of_columns(columns, errors + inherited)
-        root, floors = root.reshape(*shape, self.dim, self.dim), floors.reshape(*shape, self.dim)
-        return Information(root, floors, scatter.reshape(shape))
+            found = self._pulled_back(rows[block], *self._slopes(rows[block]))
+            root[block], floors[block], scatter[block] = found
+        return Information(*(a.reshape(shape + a.shape[1:]) for a in (root, floors, scatter)))
 
-    def _slopes(self, rows: Array, metric: Metric) -> tuple[list[Array], Array]:
-        """Give each part's J (k, dim, width), and the length of its error for each parameter."""
-        pairs = list(zip(self._parts, metric.scales, strict=True))
-        unknown = [(part.function, scale) for part, scale in pairs if not part.derivative]
-        found, errors = self._differenced(rows, unknown)
-        pieces = []
-        for (function, derivative), scale in pairs:
-            if derivative is None:
-                pieces.append(found.pop(0))
-                continue
-            values, precision = derivative(self._columns(rows))
-            piece = np.zeros((*rows.shape, scale.shape[-1]))
-            for name, slope in zip(function.names, values.swapaxes(0, 1), strict=True):
-                if name in self.parameters:
-                    piece[:, self.names.index(name)] = self._read_slope(derivative, slope, scale)
-            errors = errors + 2 * precision[:, None] * length(piece * scale[:, None])
-            pieces.append(piece)
-        return pieces, errors
+    def _slopes(self, rows: Array) -> tuple[Array, Array]:
+        """Give the measured J (k, dim, m), and the length of its error for each parameter."""
+        pairs = list(zip(self._parts, self._gauges(rows), strict=True))
+        if any(part.derivative for part in self._parts):
+            found = [
+                self._supplied(rows, *pair)
+                if pair[0].derivative
+                else self._differenced(rows, [pair])
+                for pair in pairs
+            ]
+        else:
+            found = [self._differenced(rows, pairs)]
+        slopes, errors = zip(*found, strict=True)
+        return np.concatenate(slopes, axis=-1), np.sum(errors, axis=0)
 
-    def _read_slope(self, derivative: UserFunction, slope: Array, scale: Array) -> Array:
-        if (size := math.prod(slope.shape[1:])) not in (1, scale.shape[-1]):
-            raise ValueError(
-                f"{derivative.name} must give {scale.shape[-1]} values for each parameter, "
-                f"not {size}"
-            )
-        if not np.isfinite(slope).all():
-            raise ValueError(f"{derivative.name} is not finite at a point of {self}")
-        return slope.reshape(len(slope), size)
+    def _supplied(self, rows: Array, part: Part, gauge: Gauge) -> tuple[Array, Array]:
+        assert part.derivative
+        values, precision = part.derivative(self._columns(rows))
+        name, width = part.derivative.name, gauge.scales.shape[-1]
+        if (size := math.prod(values.shape[2:])) not in (1, width):
+            raise ValueError(f"{name} must give {width} values for each parameter, not {size}")
+        if not np.isfinite(values).all():
+            place = described(self.names, rows[first_index(~np.isfinite(values))[0]])
+            raise ValueError(f"{name} is not finite at {place}")
+        slopes = np.zeros((*rows.shape, width))
+        for parameter, slope in zip(part.function.names, values.swapaxes(0, 1), strict=True):
+            if parameter in self.parameters:
+                slopes[:, self.names.index(parameter)] = flat(slope)
+        measured = gauge.measure(slopes.reshape(-1, width), np.arange(len(rows)).repeat(self.dim))
+        errors = 2 * precision[:, None] * length(slopes * gauge.scales[:, None])
+        return measured.reshape(*rows.shape, -1), errors
 
-    def _differenced(
-        self, rows: Array, unknown: list[tuple[UserFunction, Array]]
-    ) -> tuple[list[Array], Array]:
-        """Differentiate some parts as one vector, in which a unit is one standard deviation."""
-        if not unknown:
-            return [], np.zeros(rows.shape)
-
-        def at(points: Array, is_trial: bool = False) -> Array:
-            results = [self._flat(f(self._columns(points), is_trial)) for f, _ in unknown]
-            return np.concatenate(results, axis=-1) if len(results) > 1 else results[0]
+    def _differenced(self, rows: Array, pairs: list[tuple[Part, Gauge]]) -> tuple[Array, Array]:
+        """Differentiate parts as one vector, so that one which stays still costs no search."""
+        functions, gauges = [part.function for part, _ in pairs], [gauge for _, gauge in pairs]
+        here = [self._flat(f(self._columns(rows))) for f in functions]
 
         def change(near: Array, owners: Array) -> Array:
-            own = owners if len(rows) > 1 else slice(None)
-            return (self._difference(at(near, True), here[own]) * scales[own])[:, None]
+            pieces = []
+            for f, gauge, start in zip(functions, gauges, here, strict=True):
+                end = self._flat(f(self._columns(near), is_trial=True))
+                pieces.append(gauge.measure(self._difference(end, taken(start, owners)), owners))
+            return (joined(*pieces) if len(pieces) > 1 else pieces[0])[:, None]
 
-        here = at(rows)
-        scales = np.broadcast_to(joined(*(scale for _, scale in unknown)), here.shape)
-        found = jacobian(change, rows, self._ends, (here * scales)[:, None])
-        names = " and ".join(function.name for function, _ in unknown)
+        sizes = joined(*(a * gauge.scales for a, gauge in zip(here, gauges, strict=True)))
+        found = jacobian(change, rows, self._ends, sizes[:, None])
+        names = " and ".join(f.name for f in functions)
         require_trust(found.is_trusted[..., 0], names, self.names, rows)
-        ends = np.cumsum([scale.shape[-1] for _, scale in unknown])
-        slopes = found.values[:, :, 0] / scales[:, None]
-        return np.split(slopes, ends[:-1], axis=-1), found.errors[..., 0]
+        return found.values[:, :, 0], found.errors[..., 0]
 
 
 def part_of(

@@ -15,13 +15,13 @@ from infogeo.core.functions import Arrays, described
 from infogeo.core.inputs import as_floats, entry, first_index
 from infogeo.core.labels import EVENT, AxisLabels, as_aligned, labels_of
 from infogeo.core.model import Model
-from infogeo.core.point import Point, State
+from infogeo.core.point import State
 from infogeo.families.independent import Repeated
 from infogeo.models.declared import Params, as_parameters
-from infogeo.models.embedded import Embedded, Metric, part_of
-from infogeo.models.noise import Covariance, Variances, flat
+from infogeo.models.embedded import Embedded, Gauge, part_of
+from infogeo.models.noise import Covariance, Variances
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.arrays import joined
+from infogeo.numerics.arrays import flat, joined, taken
 from infogeo.numerics.jacobians import length
 
 Function = Callable[..., ArrayLike]
@@ -153,40 +153,26 @@ class GaussianModel(Embedded):
     def _flat(self, results: Arrays) -> Array:
         return flat(results[0])
 
-    def _metric(self, rows: Array) -> Metric:
+    def _gauges(self, rows: Array) -> list[Gauge]:
         mean, noise = self._moments(rows)
-
-        def whiten_mean(changes: Array) -> Array:
-            shape = *changes.shape[:2], noise.mean_scale.shape[-1]
-            return noise.whiten_mean(np.broadcast_to(changes, shape))
-
-        scales, maps = [], []
+        gauges = []
         if "mean" not in self._constants:
-            is_level = mean.shape[-1] == 1
-            scales.append(length(whiten_mean(np.ones((1, 1, 1)))) if is_level else noise.mean_scale)
-            maps.append(whiten_mean)
+            scales = noise.mean_scale if mean.shape[-1] > 1 else length(noise.mean_scale)[:, None]
+            gauges.append(Gauge(scales, noise.whiten_mean))
         if "cov" not in self._constants:
-            scales.append(noise.cov_scale)
-            maps.append(noise.whiten_cov)
-        return Metric(
-            scales, lambda parts: joined(*(f(a) for f, a in zip(maps, parts, strict=True)))
-        )
+            gauges.append(Gauge(noise.cov_scale, noise.whiten_cov))
+        return gauges
 
-    def _larger_scores(self, state: State, x: Array) -> list[Array]:
+    def _larger_score(self, state: State, x: Array) -> Array:
         rows, shape = self._rows(state)
         mean, noise = self._moments(rows)
-        # The points go last among the batch axes, as the noise has them.
         batch = np.broadcast_shapes(self.support.batch_shape(x), shape)
-        if len(rows) > 1 and batch[-len(shape) :] != shape:
-            return self._larger_scores(Point(self, state, batch[-len(shape) :])._state, x)
-        x = np.broadcast_to(x, batch + noise.layout).reshape(-1, len(rows), math.prod(noise.layout))
-        pull = noise.pull(x - mean)
-        scores = []
-        if "mean" not in self._constants:
-            scores.append(pull.sum(axis=-1, keepdims=True) if mean.shape[-1] == 1 else pull)
-        if "cov" not in self._constants:
-            scores.append(noise.cov_score(pull))
-        return [score.reshape(*batch, score.shape[-1]) for score in scores]
+        owners = np.broadcast_to(np.arange(len(rows)).reshape(shape), batch).ravel()
+        x = flat(np.broadcast_to(x, batch + noise.layout).reshape(-1, *noise.layout))
+        white = noise.whiten_mean(x - taken(mean, owners), owners)
+        scores = [] if "mean" in self._constants else [white]
+        score = joined(*scores, *([] if "cov" in self._constants else [noise.cov_score(white)]))
+        return score.reshape(*batch, score.shape[-1])
 
 
 def _read(name: str, labels: AxisLabels, value: Any) -> Arrays:

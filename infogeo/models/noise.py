@@ -1,6 +1,6 @@
 """Gaussian noise at k points, or alike at all: its metric on changes of the mean and of itself.
 
-Arrays have a leading axis for the points. Changes have one more for the parameters, and are flat.
+Arrays have a leading axis for the points. Changes are flat, and `owners` gives the point of each.
 """
 
 import math
@@ -15,7 +15,7 @@ from infogeo.families.independent import independent
 from infogeo.families.multivariate_normal import MultivariateNormal
 from infogeo.families.normal import Normal
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.arrays import outer
+from infogeo.numerics.arrays import flat, outer, taken
 
 
 class Variances:
@@ -36,18 +36,15 @@ class Variances:
         sd = np.broadcast_to(self._sd, self.mean_scale.shape).reshape(-1, *self.layout)
         return independent(Normal(), self.layout), (sd,)
 
-    def whiten_mean(self, changes: Array) -> Array:
-        return changes * self.mean_scale[:, None]
+    def whiten_mean(self, changes: Array, owners: Array) -> Array:
+        return changes * taken(self.mean_scale, owners)
 
-    def whiten_cov(self, changes: Array) -> Array:
-        return changes * self.cov_scale[:, None]
+    def whiten_cov(self, changes: Array, owners: Array) -> Array:
+        return changes * taken(self.cov_scale, owners)
 
-    def pull(self, residuals: Array) -> Array:
-        """Give the score in the mean, for residuals of shape (..., k, entries)."""
-        return residuals / self._variances
-
-    def cov_score(self, pull: Array) -> Array:
-        score = (pull**2 - 1 / self._variances) / 2
+    def cov_score(self, white: Array) -> Array:
+        """Give the score in the components of `whiten_cov`, from whitened residuals."""
+        score = (white**2 - 1) / math.sqrt(2 * self._copies)
         return score.sum(axis=-1, keepdims=True) if self._copies > 1 else score
 
 
@@ -77,25 +74,29 @@ class Covariance:
     def image(self) -> tuple[Model, State]:
         return MultivariateNormal(*self.layout), self._state
 
-    def whiten_mean(self, changes: Array) -> Array:
-        return changes @ self._inverse.mT
+    def whiten_mean(self, changes: Array, owners: Array) -> Array:
+        changes = np.broadcast_to(changes, (len(changes), *self.layout))
+        if len(self._inverse) == 1:
+            return changes @ self._inverse[0].T
+        return np.matvec(self._inverse[owners], changes)
 
-    def whiten_cov(self, changes: Array) -> Array:
-        matrices = changes.reshape(*changes.shape[:2], *self.layout * 2)
+    def whiten_cov(self, changes: Array, owners: Array) -> Array:
+        moves = changes.any(axis=-1)
+        inverse = taken(self._inverse, owners[moves])
+        out = np.zeros((len(changes), len(self._triangle[0])))
+        out[moves] = self._components(
+            inverse @ changes[moves].reshape(-1, *self.layout * 2) @ inverse.mT
+        )
+        return out
+
+    def cov_score(self, white: Array) -> Array:
+        return self._components(outer(white, white) - np.eye(*self.layout))
+
+    @cached_property
+    def _triangle(self) -> tuple[Array, Array]:
+        """The flat positions in the upper triangle, and weights that make its square tr(A²)/2."""
         rows, columns = np.triu_indices(*self.layout)
-        out = np.zeros((*changes.shape[:2], len(rows)))
-        for axis in np.flatnonzero(changes.any(axis=(0, 2))):
-            white = self._inverse @ matrices[:, axis] @ self._inverse.mT
-            out[:, axis] = white[:, rows, columns]
-        return out * np.where(rows == columns, math.sqrt(0.5), 1)
+        return rows * self.layout[0] + columns, np.where(rows == columns, math.sqrt(0.5), 1)
 
-    def pull(self, residuals: Array) -> Array:
-        return np.vecmat(np.matvec(self._inverse, residuals), self._inverse)
-
-    def cov_score(self, pull: Array) -> Array:
-        score = (outer(pull, pull) - self._inverse.mT @ self._inverse) / 2
-        return score.reshape(*pull.shape[:-1], -1)
-
-
-def flat(values: Array) -> Array:
-    return values.reshape(len(values), math.prod(values.shape[1:]))
+    def _components(self, matrices: Array) -> Array:
+        return flat(matrices).take(self._triangle[0], axis=1) * self._triangle[1]

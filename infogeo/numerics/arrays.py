@@ -1,5 +1,6 @@
 """Small operations on batches of arrays."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -86,3 +87,13 @@ def softmax(logits: Array) -> tuple[Array, Array]:
     total = np.exp(weights, out=weights).sum(axis=-1, keepdims=True)
     weights /= total
     return weights, (top + np.log(total))[..., 0]
+
+
+def flat(values: Array) -> Array:
+    """Join all axes but the first."""
+    return values.reshape(len(values), math.prod(values.shape[1:]))
+
+
+def taken(values: Array, rows: Array) -> Array:
+    """Take some rows, unless there is only one, which broadcasts."""
+    return values if len(values) == 1 else values[rows]

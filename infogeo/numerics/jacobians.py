@@ -20,10 +20,11 @@ Change: TypeAlias = Callable[[Array, Array], Array]
 
 # Relative errors: at which a track stops, up to which it is trusted, and up to which it shows
 # a smooth function at all.
-_GOAL, TRUSTED, _SEEN = 2e-11, 1e-2, 0.1
+_GOAL, TRUSTED, _SEEN = 2e-11, 5e-2, 0.15
 # Wiggles finer than this share of a coordinate count as noise, unless they are loud against f.
 _FIRST_STEP, _LOUD = 1.1e-5, 1e-3
-_RATIO = 2.6  # between rungs; no whole number, so that a periodic function cannot alias
+# Ratios between rungs. Simple ones would let a rounded or periodic function look straight.
+_RATIO, _LEAP = 2.618034, 97.31707
 _MAX_RUNGS = 20
 _BLOCK_VALUES = 2**18
 _EPSILON = np.finfo(float).eps
@@ -54,8 +55,8 @@ def jacobian(
 ) -> Slopes:
     """Differentiate at each row of x, staying between the `ends` (2, dim).
 
-    `here`, of shape (n, groups, m), is f(x), or as large as what `change` cancels. `steps` may give
-    the first step for each entry of x, where its scale is known.
+    `here`, of shape (n, groups, any), is f(x), or as long as what `change` cancels. `steps` may
+    give the first step for each entry of x, where its scale is known.
     """
     owners, axes = (index.ravel() for index in np.indices(x.shape))
     room = np.stack([(x - ends[0]).ravel(), (ends[1] - x).ravel()], axis=-1)
@@ -64,27 +65,28 @@ def jacobian(
         gaps = np.where(room > 0, room, np.inf).min(axis=-1)
         steps = _FIRST_STEP * np.minimum(gaps, np.where(tracks.x, abs(tracks.x), 1))
     steps = np.maximum(steps.ravel(), 4 * np.spacing(abs(tracks.x)))
-    shape = (x.size, here.shape[1])
-    out = Slopes(np.empty((*shape, here.shape[2])), np.empty(shape), np.empty(shape, bool))
     count = 1 + _BLOCK_VALUES // (8 + here.shape[1] * here.shape[2])
-    for start in range(0, x.size, count):
-        block = slice(start, start + count)
-        _follow(change, x, tracks.take(block), steps[block], Slopes(*(a[block] for a in out)))
-    return Slopes(*(a.reshape(x.shape + a.shape[1:]) for a in out))
+    blocks = (slice(start, start + count) for start in range(0, x.size, count))
+    found = [_follow(change, x, tracks.take(block), steps[block]) for block in blocks]
+    none = Slopes(here, here[..., 0], here[..., 0] > 0)
+    wholes = map(np.concatenate, zip(*found or [none], strict=True))
+    return Slopes(*(a.reshape(x.shape + a.shape[1:]) for a in wholes))
 
 
 def length(vectors: Array) -> Array:
     return np.sqrt(np.vecdot(vectors, vectors))
 
 
-def _follow(change: Change, points: Array, tracks: _Tracks, step: Array, out: Slopes) -> None:
+def _follow(change: Change, points: Array, tracks: _Tracks, step: Array) -> Slopes:
     """Add rungs until no track wants another."""
-    live = np.arange(len(step))
+    live, out = np.arange(len(step)), None
     nodes, changes = (a[:, None] for a in _rung(change, points, tracks, step))
     for _ in range(_MAX_RUNGS):
         ladder = _Ladder(nodes, changes, tracks)
         step = ladder.next_step()
-        for whole, part in zip(out, ladder.slopes(), strict=True):
+        found = ladder.slopes()
+        out = out or found
+        for whole, part in zip(out, found, strict=True):
             whole[live] = part
         if not (goes_on := step < np.inf).any():
             break
@@ -96,6 +98,7 @@ def _follow(change: Change, points: Array, tracks: _Tracks, step: Array, out: Sl
         )
         order = np.arange(len(live))[:, None], abs(nodes[..., 1]).argsort(axis=1)
         nodes, changes = nodes[order], changes[order]
+    return out or found
 
 
 def _rung(change: Change, points: Array, tracks: _Tracks, step: Array) -> tuple[Array, Array]:
@@ -167,12 +170,17 @@ class _Ladder:
         self._choose()
 
     def _choose(self) -> None:
+        # A function that stands still at the finest step is rounded, perhaps to its least move.
+        least = np.where(self.moves > 0, self.moves, np.inf).min(axis=1)
+        grain = np.maximum(np.where(self.moves[:, 0] == 0, least, 0), _EPSILON * self.tracks.sizes)
+        self.noises = np.where(self.moves > 0, np.fmax(self.noises, grain[:, None]), 0)
+        self.crooks = np.nan_to_num(np.maximum(self.bends, grain[:, None]) / self.moves, nan=1.0)
         # Noise that a fine window shows is there for the coarse ones too, even if they hide it.
-        floor = np.where(self.moves > 0, _EPSILON * self.tracks.sizes[:, None], 0)
-        self.misses = np.maximum(self.misses, np.fmax.accumulate(np.fmax(self.noises, floor), 1))
+        self.misses = np.maximum(self.misses, np.maximum.accumulate(self.noises, axis=1))
         errors = np.where(self.misses < _SEEN * self.moves, self.misses / self.steps, np.inf)
         # Above steps that are too long for it, a function may look smooth again.
-        has_risen = self.misses / self.steps > 30 * np.minimum.accumulate(errors, axis=1)
+        sure = np.where(self.misses < 1e-3 * self.moves, errors, np.inf)
+        has_risen = self.misses / self.steps > 30 * np.minimum.accumulate(sure, axis=1)
         errors[np.logical_or.accumulate(has_risen, axis=1)] = np.inf
         self.is_seen = errors.min(axis=1) < np.inf
         rung = np.where(self.is_seen, errors.argmin(axis=1), (self.moves > 0).argmax(axis=1))
@@ -187,7 +195,8 @@ class _Ladder:
             wider = estimates[track, rung.clip(max=estimates.shape[1] - 1), group]
             np.copyto(values, wider, where=(self.widths[self.best] == width)[..., None])
         is_trusted = self.miss <= TRUSTED * self.moves[self.best]
-        return Slopes(values / self.step[..., None], self.miss / self.step, is_trusted)
+        # Of noise, the two terms show about three times what is left in the slope.
+        return Slopes(values / self.step[..., None], self.miss / self.step / 2, is_trusted)
 
     def next_step(self) -> Array:
         """Give the finest step that any group wants, or inf."""
@@ -197,15 +206,22 @@ class _Ladder:
         most = self.tracks.room.max(axis=-1, keepdims=True) / 2
         # Beyond this step a user's function may be slow or senseless, and little is to be gained.
         ample = np.fmax(size / 4, 0.05 * self.step * sizes / move)
-        ample = np.where(self.is_seen, ample, np.where(size > 0, np.maximum(size, 1), 1e30))
+        is_faint = self.moves[:, -1] <= 0.01 * sizes
+        far = np.where(size > 0, np.maximum(np.where(is_faint, 1e5, 1) * size, 1), 1e30)
+        ample = np.where(self.is_seen, ample, far)
         ample = np.minimum(ample, most / _RATIO)
 
         # Aim where noise and truncation balance; before any window holds, at the straightest rung.
-        noise = np.maximum(self.noises[self.best], _EPSILON * sizes)
+        track, rung, group = self.best
+        below = self.noises[track, (rung - 1).clip(0), group]
+        noise = np.fmin(self.noises[self.best], np.where(below > 0, below, np.inf))
         scale = self._scale(10 * noise)
         ideal = np.fmin(0.6 * scale * (noise * self.step / move / scale) ** 0.2, ample)
-        bends = np.nan_to_num(self.bends / self.moves, nan=1.0)
-        straightest = self.steps[self.best[0], bends.argmin(axis=1), 0]
+        above = self.steps[track, (rung + 1).clip(max=self.steps.shape[1] - 1), 0]
+        is_truncated = (self.miss > 10 * noise) & (above < 4 * self.step)
+        ideal = np.where(is_truncated, np.minimum(ideal, self.step / _RATIO), ideal)
+        bends = self.crooks
+        straightest = self.steps[track, bends.argmin(axis=1), 0]
         ideal = np.where(self.is_seen, np.maximum(ideal, least), straightest / _RATIO)
         wanted = ideal[..., None] * _RATIO ** np.arange(3)
         is_new = (abs(np.log(wanted[:, None] / self.steps[..., None])) > np.log(1.6)).all(axis=1)
@@ -214,8 +230,8 @@ class _Ladder:
         step = np.where(is_new, wanted, np.inf).min(axis=-1)
         step[~self.is_seen & (bends.min(axis=1) > 0.3)] = np.inf
 
-        leap = top * np.fmax(100, 1e-7 * sizes / self.moves[:, -1])
-        still = np.where(top < size / 4, 100 * top, np.maximum(1e6 * top, 1e-30))
+        leap = top * np.fmax(_LEAP, 1e-7 * sizes / self.moves[:, -1])
+        still = np.where(top < size / 4, _LEAP * top, np.maximum(1e6 * top, 1e-30))
         leap = np.minimum(np.where(self.moves[:, -1] == 0, still, leap), ample)
         leap = np.where((top < size / 4) & (leap < 100 * size), np.minimum(leap, size / 2), leap)
         climbs = np.where(self.is_seen, scale == np.inf, (straightest == top) | (step == np.inf))
@@ -228,7 +244,7 @@ class _Ladder:
         is_rough |= ~self.is_seen & ~climbs & (step == np.inf) & (self.moves[:, 0] != 0)
         step = np.where(self.miss < _GOAL * move, np.inf, np.where(climbs, leap, step))
         is_rough |= (step == np.inf) & (self.step == bottom) & (self.miss > 1e3 * _GOAL * move)
-        lower = np.maximum(bottom / np.where(size > 0, 100, 1e4), least)
+        lower = np.maximum(bottom / np.where(size > 0, _LEAP, _LEAP**2), least)
         return np.where(is_rough & (bottom > _RATIO * least), lower, step).min(axis=-1)
 
     def _scale(self, loud: Array) -> Array:
