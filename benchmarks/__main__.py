@@ -2,7 +2,16 @@
 
 import sys
 
-from benchmarks import centroids, divergences, fits, geodesics, matrix_geodesics, maxent, raking
+from benchmarks import (
+    black_boxes,
+    centroids,
+    divergences,
+    fits,
+    geodesics,
+    matrix_geodesics,
+    maxent,
+    raking,
+)
 from benchmarks.harness import measure
 
 
@@ -29,7 +38,7 @@ def line(*cells):
 
 line("Row", "infogeo", "Fastest peer", "Its time", "Ratio", "Error", "Its error", "Target")
 line(*["---"] * 8)
-PAGES = divergences, geodesics, matrix_geodesics, centroids, fits, maxent, raking
+PAGES = divergences, geodesics, matrix_geodesics, centroids, fits, maxent, raking, black_boxes
 for row in [row for page in PAGES for row in page.ROWS]:
     if sys.argv[1:] and not any(part.lower() in row.name.lower() for part in sys.argv[1:]):
         continue
@@ -39,6 +48,7 @@ for row in [row for page in PAGES for row in page.ROWS]:
         line(row.name, duration(times[0]), *[""] * 6)
         continue
     best = 1 + times[1:].argmin()
+    remarks = [f"{side.name} {side.remark()}" for side in (sides[0], sides[best]) if side.remark]
     ratio = times[best] / times[0]
     line(
         row.name,
@@ -47,5 +57,5 @@ for row in [row for page in PAGES for row in page.ROWS]:
         duration(times[best]),
         f"{ratio:,.{1 if ratio < 100 else 0}f}×",
         *("" if errors[i] is None else f"{errors[i]:.0e}" for i in (0, best)),
-        verdict(row, times[0], times[best]),
+        "; ".join(filter(None, [verdict(row, times[0], times[best]), *remarks])),
     )

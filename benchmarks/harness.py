@@ -20,6 +20,8 @@ class Side:
     items: int = 1
     # For a call that runs in another process: gives the time of so many runs, as measured there.
     timer: Callable[[int], float] | None = None
+    # Says what else the last call cost, such as how often it called a user's function.
+    remark: Callable[[], str] | None = None
 
 
 @dataclass

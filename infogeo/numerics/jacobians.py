@@ -235,6 +235,7 @@ class _Ladder:
         leap = np.minimum(np.where(self.moves[:, -1] == 0, still, leap), ample)
         leap = np.where((top < size / 4) & (leap < 100 * size), np.minimum(leap, size / 2), leap)
         climbs = np.where(self.is_seen, scale == np.inf, (straightest == top) | (step == np.inf))
+        climbs |= is_faint & (step == np.inf) & (self.miss > 1e-3 * move)
         climbs &= (top < ample / 1.6) & ~np.isnan(self.moves[:, -1])
 
         # What passes for loud noise may be the function itself, at a finer scale.
