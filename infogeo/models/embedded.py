@@ -1,0 +1,223 @@
+"""Models that users' functions map into a larger one, whose metric they inherit: F = JᵀF J."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from infogeo.core.domains import Domain
+from infogeo.core.functions import Arrays, UserFunction, described, require_trust
+from infogeo.core.information import Information
+from infogeo.core.inputs import as_floats, first_index
+from infogeo.core.model import Model
+from infogeo.core.point import State
+from infogeo.models.declared import DeclaredModel
+from infogeo.models.inner import Inner
+from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import flat, joined, taken
+from infogeo.numerics.jacobians import jacobian, length
+from infogeo.numerics.progress import progress
+
+_BLOCK_VALUES = 2**21
+
+
+class Part(NamedTuple):
+    """One of the functions that place a point, and its derivative if the user gave that."""
+
+    function: UserFunction
+    derivative: UserFunction | None
+
+
+class Gauge(NamedTuple):
+    """The larger model's metric at k points, on the coordinates that one part gives."""
+
+    scales: Array  # the root of its diagonal, (k or 1, width)
+    # Takes changes (n, width), and the point of each, to components in standard deviations.
+    measure: Callable[[Array, Array], Array]
+
+
+class Embedded(DeclaredModel, Inner):
+    """Everything but the derivatives is done by the larger model."""
+
+    _parts: tuple[Part, ...]
+    # What the first call of the functions shows: the larger model, and the support.
+    _shown: dict[str, Any]
+
+    @abstractmethod
+    def _image(self, rows: Array) -> tuple[Model, State]:
+        """Call the functions at k points, check the results, and give the larger model's points."""
+
+    @abstractmethod
+    def _flat(self, results: Arrays) -> Array:
+        """Give the coordinates (k, width) that a function's results stand for."""
+
+    @abstractmethod
+    def _gauges(self, rows: Array) -> list[Gauge]: ...
+
+    @abstractmethod
+    def _larger_score(self, state: State, x: Array) -> Array:
+        """Give the score in the measured components of all parts, laid end to end."""
+
+    def _pulled_back(self, rows: Array, slopes: Array, errors: Array) -> Information:
+        """Give F from the measured slopes. By default their components are orthonormal."""
+        return Information.of_columns(slopes.mT, errors)
+
+    def _difference(self, end: Array, start: Array) -> Array:
+        return end - start
+
+    def _set_parts(self, *parts: Part) -> None:
+        used = {name for part in parts for name in part.function.names}
+        if unused := [name for name in self.parameters if name not in used]:
+            functions = " or ".join(part.function.name for part in parts) or "any function"
+            raise TypeError(f"params has {', '.join(unused)}, which is no argument of {functions}")
+        vars(self).update(_parts=parts, _shown={})
+
+    def _without(self, held: Mapping[str, float]) -> Self:
+        other = super()._without(held)
+        parts = tuple(Part(f.holding(held), g and g.holding(held)) for f, g in self._parts)
+        vars(other).update(_parts=parts)
+        return other
+
+    @property
+    def support(self) -> Domain:
+        """The set of possible observations. It is known once a point has been made."""
+        if "support" not in self._shown:
+            raise ValueError(f"the shape of an observation of {self} shows only at a point of it")
+        return self._shown["support"]
+
+    def _further_checks(self, state: State) -> dict[str, Array]:
+        """Call the functions at the very first point, to learn the support and fail early."""
+        if "support" not in self._shown:
+            rows = self._coords(state, "params").reshape(-1, self.dim)
+            rows = rows[((self._ends[0] <= rows) & (rows <= self._ends[1])).all(axis=-1)][:1]
+            if len(rows):
+                self._shown.update(support=self._named(self._image(rows)[0].support))
+        return {}
+
+    def _named(self, support: Domain) -> Domain:
+        return support
+
+    def _columns(self, rows: Array) -> dict[str, Array]:
+        return dict(zip(self.parameters, rows.T, strict=True))
+
+    def _rows(self, state: State) -> tuple[Array, Shape]:
+        coords = self._coords(state, "params")
+        return coords.reshape(-1, self.dim), coords.shape[:-1]
+
+    def _placed(self, state: State) -> tuple[Model, State]:
+        rows, shape = self._rows(state)
+        larger, image = self._image(rows)
+        # What all the points share stays single, so that the larger model works on it once.
+        shapes = (shape if len(array) == len(rows) else () for array in image)
+        return larger, tuple(a.reshape(s + a.shape[1:]) for a, s in zip(image, shapes, strict=True))
+
+    def _score(self, state: State, x: Array) -> Array:
+        rows, shape = self._rows(state)
+        slopes = self._slopes(rows)[0]
+        return np.matvec(slopes.reshape(shape + slopes.shape[1:]), self._larger_score(state, x))
+
+    def _information(self, state: State) -> Information:
+        rows, shape = self._rows(state)
+        root, floors = np.empty((*rows.shape, self.dim)), np.empty(rows.shape)
+        scatter = np.empty(len(rows))
+        count = 1 + _BLOCK_VALUES // (1 + self.dim * sum(f.size for f, _ in self._parts))
+        for start in progress(range(0, len(rows), count), len(rows), "Fisher matrices"):
+            block = slice(start, start + count)
+            found = self._pulled_back(rows[block], *self._slopes(rows[block]))
+            root[block], floors[block], scatter[block] = found
+        return Information(*(a.reshape(shape + a.shape[1:]) for a in (root, floors, scatter)))
+
+    def _slopes(self, rows: Array) -> tuple[Array, Array]:
+        """Give the measured J (k, dim, m), and the length of its error for each parameter."""
+        pairs = list(zip(self._parts, self._gauges(rows), strict=True))
+        if any(part.derivative for part in self._parts):
+            found = [
+                self._supplied(rows, *pair)
+                if pair[0].derivative
+                else self._differenced(rows, [pair])
+                for pair in pairs
+            ]
+        else:
+            found = [self._differenced(rows, pairs)]
+        slopes, errors = zip(*found, strict=True)
+        return np.concatenate(slopes, axis=-1), np.sum(errors, axis=0)
+
+    def _supplied(self, rows: Array, part: Part, gauge: Gauge) -> tuple[Array, Array]:
+        assert part.derivative
+        values, precision = part.derivative(self._columns(rows))
+        name, width = part.derivative.name, gauge.scales.shape[-1]
+        if (size := math.prod(values.shape[2:])) not in (1, width):
+            raise ValueError(f"{name} must give {width} values for each parameter, not {size}")
+        if not np.isfinite(values).all():
+            place = described(self.names, rows[first_index(~np.isfinite(values))[0]])
+            raise ValueError(f"{name} is not finite at {place}")
+        slopes = np.zeros((*rows.shape, width))
+        for parameter, slope in zip(part.function.names, values.swapaxes(0, 1), strict=True):
+            if parameter in self.parameters:
+                slopes[:, self.names.index(parameter)] = flat(slope)
+        measured = gauge.measure(slopes.reshape(-1, width), np.arange(len(rows)).repeat(self.dim))
+        errors = 2 * precision[:, None] * length(slopes * gauge.scales[:, None])
+        return measured.reshape(*rows.shape, -1), errors
+
+    def _differenced(self, rows: Array, pairs: list[tuple[Part, Gauge]]) -> tuple[Array, Array]:
+        """Differentiate parts as one vector, so that one which stays still costs no search."""
+        functions, gauges = [part.function for part, _ in pairs], [gauge for _, gauge in pairs]
+        here = [self._flat(f(self._columns(rows))) for f in functions]
+
+        def change(near: Array, owners: Array) -> Array:
+            pieces = []
+            for f, gauge, start in zip(functions, gauges, here, strict=True):
+                end = self._flat(f(self._columns(near), is_trial=True))
+                pieces.append(gauge.measure(self._difference(end, taken(start, owners)), owners))
+            return (joined(*pieces) if len(pieces) > 1 else pieces[0])[:, None]
+
+        sizes = joined(*(a * gauge.scales for a, gauge in zip(here, gauges, strict=True)))
+        found = jacobian(change, rows, self._ends, sizes[:, None])
+        names = " and ".join(f.name for f in functions)
+        require_trust(found.is_trusted[..., 0], names, self.names, rows)
+        return found.values[:, :, 0], found.errors[..., 0]
+
+
+def part_of(
+    function: Callable[..., Any],
+    derivative: Callable[..., Any] | None,
+    labels: tuple[str, str],
+    names: Sequence[str],
+    read: Callable[[Any], Arrays],
+    event_ndim: int = 0,
+    **options: Any,
+) -> Part:
+    """Wrap a function and its derivative, which `labels` name."""
+    wrapped = UserFunction(function, labels[0], names, read, event_ndim=event_ndim, **options)
+    if derivative is None:
+        return Part(wrapped, None)
+    is_ordered = wrapped.names == [name for name in names if name in wrapped.names]
+    read = partial(_as_slopes, labels[1], wrapped.names, is_ordered)
+    executor = options.get("executor")
+    return Part(wrapped, UserFunction(derivative, labels[1], names, read, executor=executor))
+
+
+def _as_slopes(label: str, names: list[str], is_ordered: bool, value: Any) -> Arrays:
+    """Give derivatives along the first axis, and the precision that they came in."""
+    if hasattr(value, "columns") and set(value.columns) == set(names):
+        value = dict(value.items())
+    if isinstance(value, Mapping):
+        if missing := [name for name in names if name not in value]:
+            raise ValueError(f"{label} gives no derivative in {', '.join(missing)}")
+        value = [value[name] for name in names]
+    elif not is_ordered:
+        raise ValueError(f"{label} must give a dict, since params and the function differ in order")
+    elif not isinstance(value, list | tuple):
+        is_stacked = np.shape(value)[-1:] == (len(names),) or len(names) > 1
+        value = list(np.moveaxis(np.atleast_1d(value), -1, 0)) if is_stacked else [value]
+    if len(value) != len(names):
+        raise ValueError(
+            f"{label} must give derivatives in {', '.join(names)}: a dict, a tuple, or an array "
+            f"with those along its last axis; but it gives {len(value)}"
+        )
+    is_single = any(np.asarray(slope).dtype == np.float32 for slope in value)
+    slopes = np.broadcast_arrays(*(as_floats(slope, f"the result of {label}") for slope in value))
+    return np.array(slopes), np.array(np.finfo(np.float32 if is_single else float).eps, float)
