@@ -7,7 +7,7 @@ that it is continued as a power law, and the doubt about this joins the error.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import count
+from itertools import compress, count
 from typing import NoReturn, Protocol, TypeAlias
 
 import numpy as np
@@ -65,7 +65,7 @@ class Mass:
         self, density: Density, lens: Lens, frame: Array, peaks: Sequence[Array] | None = None
     ) -> None:
         self.density, self.lens, self.frame = density, lens, frame
-        self.peaks, self.dim = peaks or (), len(frame)
+        self.marks, self.dim = list(peaks or ()), len(frame)  # where quadrature looks closely
         self.spread = 1.2 if peaks is None else 0.4  # of w
         self.limits = np.full((2, self.dim), FARTHEST) * [[-1], [1]]
         self._memory: dict[bytes, Array] = {}
@@ -119,7 +119,7 @@ class Mass:
     def _follow(self, lens: Lens, axis: int, side: int, is_cut: bool = False) -> bool:
         direction = np.eye(1, self.dim, axis) * (2 * side - 1)
         # An edge that bisection found is blurred, so the ray stops short of it.
-        times, logs = self._walk(lens, direction, 10 if is_cut else FARTHEST)
+        times, logs = self._walk(lens, direction, 16 if is_cut else FARTHEST)
         self._highest = max(self._highest, logs.max())
         reach = times[logs > logs.max() - 40].max(initial=0) / (0.9 * _REACH)
         self.frame[axis] *= max(1, reach / abs(self.frame[axis]).max())
@@ -135,12 +135,14 @@ class Mass:
             cut.focus[axis] = 1
             self.lens = cut if self.dim == 1 else self.lens
             return self._follow(cut, axis, side, True)
-        if not is_cut or self.dim == 1:
+        slopes, end = np.diff(logs) / np.diff(times), lens[side][axis]
+        # Where rounding does not force it, only a power law is continued.
+        is_straight = len(slopes) > 1 and abs(slopes[-1] - slopes[-2]) < 0.01
+        if (is_straight or 0 < abs(end) < np.inf) and (self.dim == 1 or not is_cut):
             self.limits[side, axis] = np.clip(lens.locate(last)[axis], -FARTHEST, FARTHEST)
-        level = 0.02 if is_cut else 1e-3
-        if len(times) > 1 and logs[-1] - logs[-2] < -level * (times[-1] - times[-2]):
+        slopes = slopes[times[1:] <= (10 if is_cut else np.inf)]
+        if len(slopes) and slopes[-1] < (-0.02 if is_cut else -1e-3):
             return False
-        end = lens[side][axis]
         is_near = is_cut or np.isinf(end) or end == 0 or abs(last[axis] - end) < 1e-3 * abs(end)
         if times[-1] < 6 or not is_near:
             raise ConvergenceError(
@@ -157,13 +159,14 @@ class Mass:
         while logs[-1] >= max(logs) - 60:
             ahead = np.minimum(times[-1] + stride * np.arange(1, 5), farthest + 2)
             found, noise, log_slopes = self._at(t := ahead[:, None] * direction, lens)
-            is_good = (noise + self._rounding(*lens.place(t)) < bar) & (ahead <= farthest)
-            is_good &= ~np.isnan(found := found + log_slopes)
+            found, noise = found + log_slopes, noise + self._rounding(*lens.place(t))
+            is_faint = (found < max(logs) - 60) & (found > -np.inf)
+            is_good = ((noise < bar) | is_faint) & (ahead <= farthest) & ~np.isnan(found)
             times, logs = [*times, *ahead[is_good]], [*logs, *found[is_good]]
             if is_good[-1]:
                 stride *= growth if times[-1] > 30 else 1
-            elif stride > 2:
-                stride, growth = max(2, stride / 4), 1
+            elif stride > (finest := 2 if times[-1] > 8 else 0.5):
+                stride, growth = max(finest, stride / 4), 1
             else:
                 break
         return np.array([times, logs])
@@ -217,9 +220,10 @@ class Mass:
         def combine(_: object, rows: Array) -> tuple[Rows, Rows]:
             return rows[:1], factors(np.moveaxis(rows[2:], 0, -1), np.fmin(abs(rows[1]), _REACH))
 
-        offsets = np.array([self.lens.locate(x) for x in self.peaks]).reshape(-1, self.dim)
-        marks = _PIVOT * np.exp(np.linalg.solve(self.frame, offsets.T).clip(-200, 200))
-        space = Joined(tuple(Interval(0, breaks=tuple(row)) for row in marks.tolist()))
+        offsets = self.lens.locate(np.reshape(self.marks, (-1, self.dim))).T
+        w = np.where(np.isnan(offsets), np.nan, np.linalg.solve(self.frame, np.nan_to_num(offsets)))
+        marks = (_PIVOT * np.exp(row[abs(row) < _REACH]) for row in w)
+        space = Joined(tuple(Interval(0, breaks=tuple(row.tolist())) for row in marks))
         return Integral(space, (), ingredients, combine, tolerance)
 
     def _found(self, factors: Factors, floors: list[float], tolerance: float) -> list[float]:
@@ -255,11 +259,19 @@ class Mass:
             is_far = abs(t @ inverse.T).max(axis=-1) > _REACH / 2
             return [*values, *(abs(value) * is_far for value in values)]
 
-        for tolerance in dict.fromkeys([self.total[1], max(self.total[1], 1e-6)]):
+        self._budget, error = _MAX_NODES[self.density.is_slow], self.total[1]
+        rough = self._found(rows, [0.0] * count + [np.inf] * count, max(error, 3 * LOOSEST))
+        means, far = np.reshape(rough[1:] or _refuse(), (2, count))
+        is_finite = far < 1e-3 * np.maximum(1, abs(means))
+
+        def finite(t: Array, _: Array) -> Rows:
+            return list(compress(factors(self.lens.place(t.clip(-300, 300))[0]), is_finite))
+
+        for tolerance in dict.fromkeys([error, max(error, 1e-6)]):
             self._budget = _MAX_NODES[self.density.is_slow]
-            if found := self._found(rows, [0.0] * count + [np.inf] * count, tolerance):
-                means, far = np.reshape(found[1:], (2, count))
-                return np.where(far >= 1e-3 * np.maximum(1, abs(means)), np.inf, means)
+            if found := self._found(finite, [0.0] * is_finite.sum(), tolerance):
+                means[is_finite], means[~is_finite] = found[1:], np.inf
+                return means
         _refuse()
 
     # Samples.

@@ -38,8 +38,6 @@ class Model(ABC):
     _settings: tuple[Hashable, ...] = ()
     # True where reordering the entries of an observation reorders every axis of the parameters.
     _permutes_with_x = True
-    # The parameters that name the same point again after a turn of 2π.
-    _angles: tuple[str, ...] = ()
 
     @property
     @abstractmethod

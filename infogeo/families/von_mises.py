@@ -36,7 +36,6 @@ class VonMises(ExponentialModel):
     _chart_rules = {"theta": "|θ| is finite", "eta": "|η| < 1"}
     _base_is_affine = True
     _log_volume = np.inf
-    _angles = ("mean",)
 
     def _store(self, *params: Array) -> State:
         return circle.within_reach(params[0]), params[1]

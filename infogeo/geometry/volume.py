@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from infogeo.core.domains import Domain, Interval, Simplex, Symmetric
+from infogeo.core.domains import Angles, Domain, Interval, Simplex, Symmetric
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.inputs import as_floats, entry, show
 from infogeo.core.masses import TRUSTED, Mass
@@ -43,8 +43,6 @@ def element(model: Model, state: State) -> tuple[Array, Array]:
     scaled = np.where(is_regular[..., None, None], triangle / sizes[..., None, :], np.eye(model.dim))
     error = np.vecdot(floors / sizes, np.linalg.norm(np.linalg.inv(scaled), axis=-1))
     logs = np.where((pivots == 0).any(axis=-1) | (error >= 1), -np.inf, np.log(pivots).sum(axis=-1))
-    if type(model)._information is Model._information:
-        error = error**2  # those floors are the root of the rounding in a matrix
     return logs, np.fmin(error + np.asarray(scatter) * model.dim / 2, 1)
 
 
@@ -53,6 +51,8 @@ def _range(domain: Domain) -> Array:
     if isinstance(domain, Simplex):
         return np.tile([[0.0], [1.0]], domain.size)
     free = domain.free_entries()
+    if isinstance(domain, Angles):
+        return np.array([[-np.inf], [np.inf]])
     if isinstance(domain, Interval):
         return np.tile(np.array([[domain.low], [domain.high]], float), len(free))
     is_diagonal = free % (domain.shape[0] + 1) == 0
@@ -67,12 +67,12 @@ def boxes(model: Model, bounds: Mapping[str, Any]) -> list["Box"]:
         own = list(itertools.islice(names, len(domain.free_entries())))
         own += [entry(name, (len(own),))] * isinstance(domain, Simplex)
         views.update((key, ends[name][:, i : i + 1]) for i, key in enumerate(own))
-    for name in sorted(bounds, key=lambda name: name in ends):
+    for name in bounds:
         if name not in views:
             raise ValueError(f"bounds names {name!r}, but {model} has only {', '.join(views)}")
-    for name, (side, limits) in {n: (bounds[n], views[n].copy()) for n in bounds}.items():
-        given = _as_side(side, f"bounds[{name!r}]", limits)
-        views[name][:] = np.maximum(views[name][0], given[0]), np.minimum(views[name][1], given[1])
+    sides = {name: _as_side(side, f"bounds[{name!r}]", views[name]) for name, side in bounds.items()}
+    for name, (low, high) in sides.items():
+        views[name][:] = np.maximum(views[name][0], low), np.minimum(views[name][1], high)
     tables = iter(ends.values())
     return [
         Box(factor, np.concatenate([next(tables) for _ in factor.parameters], axis=1))
@@ -105,17 +105,21 @@ class Box:
 
     def __init__(self, model: Model, ends: Array, chart: str = "params") -> None:
         self.model, self.ends, self.chart = model, ends, chart
-        whole = np.concatenate([_range(domain) for domain in model.parameters.values()], axis=1)
-        self.is_whole, self.is_simplex = np.array_equal(ends, whole), ends.shape[1] > model.dim
-        self.is_pair = self.is_whole and list(model.parameters.values()) == [Symmetric(2)]
-        self.is_angle = np.isin(model.names, model._angles)
+        domains = list(model.parameters.values())
+        self.is_whole = np.array_equal(ends, np.hstack([_range(domain) for domain in domains]))
+        self.is_simplex = ends.shape[1] > model.dim
+        self.is_pair = self.is_whole and domains == [Symmetric(2)]
+        sizes = [len(domain.free_entries()) for domain in domains]
+        self.is_angle = np.repeat([isinstance(domain, Angles) for domain in domains], sizes)
         self.failure: Exception | None = None
         low, high = ends
+        if self.is_simplex and len(domains) > 1:
+            raise ValueError(f"the factors of {model} are hidden; fix them, then take the product")
         if (low >= high).any() or (self.is_simplex and not low.sum() < 1 < high.sum()):
             raise ValueError(f"bounds leave no part of {model}; widen them")
-        widths = (high - low)[: model.dim][self.is_angle]
-        if (np.isfinite(ends[:, : model.dim][:, self.is_angle]).any(0) & (widths > 2 * np.pi)).any():
-            raise ValueError(f"bounds on the angle {model._angles[0]} must span at most 2π")
+        for i in np.flatnonzero(self.is_angle):
+            if np.isfinite(ends[:, i]).any() and high[i] - low[i] > 2 * np.pi * (1 + 1e-15):
+                raise ValueError(f"bounds on the angle {model.names[i]} must span at most 2π")
         if not (self.is_whole or self.is_simplex) and model.dim <= MAX_AXES:
             self._check_corners()
 
@@ -234,6 +238,12 @@ class Box:
     def _rows(self, state: State, chosen: Array) -> State:
         return state if chosen.all() else self.model._take(state, chosen.shape, chosen)
 
+    def meet(self) -> None:
+        """Make a point, since the support of a user's model shows only then."""
+        for lens in self.tries(4) if self.is_slow else ():
+            if (self(lens.centre, np.inf)[2] == 0).any():
+                return
+
     # The volume.
 
     @property
@@ -255,7 +265,15 @@ class Box:
                 break
         if best is None and not is_seen:
             raise self.unusable() from self.failure
-        return None if best is None else Mass(self, best, 2 * np.eye(self.model.dim))
+        if best is None:
+            return None
+        # On this frame a pole like 1/√x is smooth. A zero amplitude makes a kink, like |x|.
+        mass, is_own = Mass(self, best, 2 * np.eye(self.model.dim)), np.eye(self.model.dim) > 0
+        zeros = is_own[(best.low < 0) & (best.high > 0) & (self.model.dim <= MAX_AXES)]
+        if len(zeros):
+            _, logs, noise = self(np.where(zeros, 0, best.centre))
+            mass.marks += list(np.where(zeros, 0, np.nan)[(logs == -np.inf) & (noise <= 1)])
+        return mass
 
     def unusable(self) -> ValueError:
         cause = f" ({self.failure})" if self.failure else ""

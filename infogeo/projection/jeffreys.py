@@ -148,7 +148,7 @@ class JeffreysPrior(OnModel):
         >>> ig.jeffreys_prior(ig.Poisson()).posterior([3, 5, 4, 4]).mean
         array([4.125])
         """
-        return Posterior(self, *likelihoods(self.model, data, weights), start)
+        return Posterior(self, *likelihoods(self, data, weights), start)
 
     def log_posterior(
         self, data: ArrayLike, weights: ArrayLike | None = None
@@ -162,7 +162,7 @@ class JeffreysPrior(OnModel):
         >>> ig.jeffreys_prior(ig.Exponential()).log_posterior([2, 3])([[1], [-1]])
         array([ -5., -inf])
         """
-        return LogPosterior(self.model, self._boxes, likelihoods(self.model, data, weights)[0])
+        return LogPosterior(self.model, self._boxes, likelihoods(self, data, weights)[0])
 
     def __repr__(self) -> str:
         sides = " and ".join(f"{name} in {tuple(side)}" for name, side in self.bounds.items())

@@ -128,10 +128,12 @@ class Likelihood:
 
 @np.errstate(all="ignore")
 def likelihoods(
-    model: Model, data: ArrayLike, weights: ArrayLike | None
+    prior: OnModel, data: ArrayLike, weights: ArrayLike | None
 ) -> tuple[list[Likelihood], AxisLabels]:
     """Read data, and give the likelihood of each factor."""
-    labels: AxisLabels = {}
+    for box in prior._boxes:
+        box.meet()
+    model, labels = prior.model, AxisLabels()
     x = model.support.checked(model.support.convert(data, "data", labels), "data")
     if len(shape := model.support.batch_shape(x)) > 1 or shape == (0,):
         raise ValueError(
@@ -187,7 +189,10 @@ class _Factor:
         is_logits = box.known_volume not in (None, np.inf)
         self.box = Box(model, box.ends, "theta") if is_logits else box
         near = start or likelihood.peak
-        found = [climb(self._height, lens, 0.5) for lens in self._starts(near)]
+        starts = self._starts(near)
+        found = [climb(self._cheap_height, lens, 0.5) for lens in starts] if box.is_slow else []
+        if not any(is_peak and np.isfinite(self._log_mass(*at)) for *at, is_peak in found):
+            found = [climb(self._height, starts[0], 0.5)]
         log_masses = np.array([self._log_mass(lens, root) for lens, root, _ in found])
         order = np.argsort(-log_masses)
         lens, root, is_peak = found[order[0]]
@@ -220,6 +225,11 @@ class _Factor:
     def _height(self, x: Array, log_slopes: Array) -> Array:
         return self(x)[:2].sum(axis=0) + log_slopes.sum(axis=-1)
 
+    def _cheap_height(self, x: Array, log_slopes: Array) -> Array:
+        """Leave out F, which hardly moves a peak that the likelihood makes."""
+        loglik, _, noise = self(x, np.inf)
+        return np.where(noise < np.inf, loglik, -np.inf) + log_slopes.sum(axis=-1)
+
     def _log_mass(self, lens: Lens, root: Array) -> float:
         top = self._height(*lens.shifted(np.zeros((1, len(root)))))[0]
         return np.nan_to_num(top + np.linalg.slogdet(root).logabsdet, nan=-np.inf)
@@ -235,8 +245,7 @@ class _Factor:
         x = np.concatenate([lens.centre for lens in box.tries(4 if is_concave else 64)])
         lens = box.lens()
         x = x[((lens.low < x) & (x < lens.high)).all(axis=-1)]
-        loglik, _, noise = self(x, np.inf)
-        x = x[np.argsort(np.where(noise < np.inf, -loglik, np.nan))[:64]]
+        x = x[np.argsort(-self._cheap_height(x, 0 * x))[:64]]
         heights = self._height(x, lens.place(lens.locate(x))[1])
         x = x[np.argsort(-heights)][: min(np.isfinite(heights).sum(), 1 if is_concave else 6)]
         if not len(x) and box.mass is None:
