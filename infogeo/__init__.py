@@ -34,9 +34,12 @@ from infogeo.families.scipy_twins import from_scipy
 from infogeo.families.segments import exponential_segment, mixture_segment
 from infogeo.families.von_mises import VonMises
 from infogeo.families.wishart import Wishart
+from infogeo.geometry.bounds import Bound
+from infogeo.geometry.cells import Cell
 from infogeo.geometry.centroids import centroid
 from infogeo.geometry.clustering import Clustering, kmeans
 from infogeo.geometry.connections import exp_map, log_map, transport
+from infogeo.geometry.cramer_rao import cramer_rao, resolution_cell
 from infogeo.geometry.curvature import (
     amari_chentsov,
     christoffel,
@@ -56,7 +59,7 @@ from infogeo.geometry.divergences import (
     symmetric_kl,
 )
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
-from infogeo.geometry.metric import fisher, inner, natural_gradient, norm
+from infogeo.geometry.metric import fisher, fisher_error, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
@@ -72,7 +75,9 @@ __all__ = [
     "Bernoulli",
     "Beta",
     "Binomial",
+    "Bound",
     "Categorical",
+    "Cell",
     "CenteredNormal",
     "Clustering",
     "ComplexCenteredNormal",
@@ -109,11 +114,13 @@ __all__ = [
     "centroid",
     "chernoff",
     "christoffel",
+    "cramer_rao",
     "cross_entropy",
     "distance",
     "exp_map",
     "exponential_segment",
     "fisher",
+    "fisher_error",
     "fit",
     "from_mixed",
     "from_scipy",
@@ -135,6 +142,7 @@ __all__ = [
     "project",
     "rake",
     "renyi",
+    "resolution_cell",
     "riemann",
     "scalar_curvature",
     "sectional_curvature",

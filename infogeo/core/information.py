@@ -8,6 +8,9 @@ from infogeo.numerics import Array
 from infogeo.numerics.arrays import outer
 from infogeo.numerics.dependence import SQUARED_ROUNDING, square_root
 
+# The relative error of an entry of F that has a closed form.
+ROUNDING = 1e-15
+
 
 class Information(NamedTuple):
     """F = rootᵀ·root. Squaring would hide any dependence that holds to eight digits."""
@@ -22,7 +25,11 @@ class Information(NamedTuple):
     @classmethod
     def of_matrix(cls, fisher: Array) -> "Information":
         root = square_root(fisher)
-        return cls(root, SQUARED_ROUNDING * np.linalg.norm(root, axis=-2))
+        sizes = np.linalg.norm(root, axis=-2)
+        # Rounding in F moves a singular value s of the scaled root by about ε/s.
+        least = np.linalg.norm(root / np.where(sizes > 0, sizes, 1)[..., None, :], axis=-1).min(-1)
+        rounding = ROUNDING * sizes.shape[-1]
+        return cls(root, sizes * (rounding / least.clip(rounding / SQUARED_ROUNDING))[..., None])
 
     @classmethod
     def of_columns(cls, columns: Array, floors: Array) -> "Information":

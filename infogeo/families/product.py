@@ -11,6 +11,7 @@ from infogeo.core import inputs
 from infogeo.core.complex_domains import ComplexDomain
 from infogeo.core.domains import Domain
 from infogeo.core.exponential import ExponentialModel
+from infogeo.core.information import Information
 from infogeo.core.labels import EVENT, AxisLabels
 from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
@@ -191,6 +192,13 @@ class Product(Model):
 
     def _fisher_in(self, state: State, chart: str) -> Array:
         return block_diagonal([m._fisher_in(s, chart) for m, s in self._each(state)])
+
+    def _information(self, state: State) -> Information:
+        roots, floors, scatters = zip(
+            *(m._information(s) for m, s in self._each(state)), strict=True
+        )
+        scatter = np.max(np.broadcast_arrays(*scatters), axis=0)
+        return Information(block_diagonal(roots), joined(*floors), scatter)
 
     def _inverse_fisher(self, state: State) -> Array:
         return block_diagonal([m._inverse_fisher(s) for m, s in self._each(state)])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.core.domains import ANGLES, NON_NEGATIVE, REAL
+from infogeo.core.domains import ANGLES, NON_NEGATIVE, Angles
 from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import State
@@ -31,7 +31,7 @@ class VonMises(ExponentialModel):
     VonMises(mean=0.174532925, concentration=8.56803898)
     """
 
-    parameters = {"mean": REAL, "concentration": NON_NEGATIVE}
+    parameters = {"mean": Angles(), "concentration": NON_NEGATIVE}
     support = ANGLES
     _chart_rules = {"theta": "|θ| is finite", "eta": "|η| < 1"}
     _base_is_affine = True

@@ -6,8 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core.components import as_components
+from infogeo.core.exponential import ExponentialModel
+from infogeo.core.information import ROUNDING
 from infogeo.core.inputs import check_choice
-from infogeo.core.point import Point, check_point, defined
+from infogeo.core.model import Model
+from infogeo.core.natural import NaturalModel
+from infogeo.core.point import Point, State, check_point, defined
 from infogeo.core.tangent import (
     Tangent,
     beside,
@@ -17,6 +21,7 @@ from infogeo.core.tangent import (
     tangent_at,
 )
 from infogeo.numerics import Array, linear
+from infogeo.numerics.arrays import block_diagonal, outer
 
 
 def fisher(p: Point, chart: str = "params") -> Array:
@@ -39,6 +44,44 @@ def fisher(p: Point, chart: str = "params") -> Array:
     check_choice(chart, "chart", p.model.charts)
     with np.errstate(all="ignore"):
         return defined(p.model._fisher_in(p._state, chart), "fisher")
+
+
+def fisher_error(p: Point) -> Array:
+    """Estimate the absolute error of each entry of ``fisher(p)``, shape (*batch, dim, dim).
+
+    For a closed form that is its rounding. For a user's model it comes from the errors of the
+    derivatives and integrals, and tends to be too large rather than too small.
+
+    Examples
+    --------
+    >>> p = ig.Gamma()(shape=2, rate=1)
+    >>> print((ig.fisher_error(p) < 1e-14).all())
+    True
+    """
+    check_point(p, "p")
+    blocks = []
+    with np.errstate(all="ignore"):
+        for model, state in factors_of(p.model, p._state):
+            if has_closed_forms(model):
+                sizes = np.sqrt(model._fisher(state).diagonal(0, -2, -1))
+                blocks.append(outer(4 * ROUNDING * sizes, sizes))
+            else:
+                blocks.append(model._information(state).error)
+    return defined(block_diagonal(blocks), "fisher_error")
+
+
+def factors_of(model: Model, state: State) -> list[tuple[Model, State]]:
+    """Split a point into independent factors, none of which is a product."""
+    return [
+        factor
+        for part, own in model._each(state)
+        for factor in ([(part, own)] if part is model else factors_of(part, own))
+    ]
+
+
+def has_closed_forms(factor: Model) -> bool:
+    """Tell whether both F and F⁻¹ are known to the last digits, in every chart."""
+    return isinstance(factor, ExponentialModel) and not isinstance(factor, NaturalModel)
 
 
 def inner(u: Tangent, v: Tangent) -> Array:

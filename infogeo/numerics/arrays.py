@@ -72,10 +72,10 @@ def spread_out(values: Array | float, mask: Array) -> Array:
 
 
 def block_diagonal(blocks: Sequence[Array]) -> Array:
-    ends = np.cumsum([0, *(block.shape[-1] for block in blocks)])
-    out = np.zeros((*np.broadcast_shapes(*(b.shape[:-2] for b in blocks)), ends[-1], ends[-1]))
-    for block, (start, end) in zip(blocks, pairwise(ends), strict=True):
-        out[..., start:end, start:end] = block
+    corners = np.cumsum([(0, 0), *(block.shape[-2:] for block in blocks)], axis=0)
+    out = np.zeros((*np.broadcast_shapes(*(b.shape[:-2] for b in blocks)), *corners[-1]))
+    for block, ((top, left), (bottom, right)) in zip(blocks, pairwise(corners), strict=True):
+        out[..., top:bottom, left:right] = block
     return out
 
 

@@ -64,13 +64,17 @@ def independent_columns(x: Array, offset: Array) -> tuple[Array, Array]:
     return np.array(kept, int), folding
 
 
+def scaled_axes(root: Array, sizes: Array) -> tuple[Array, Array]:
+    """Give the singular values of root/sizes, and as columns their directions in the old units."""
+    _, lengths, axes = np.linalg.svd(root / sizes[..., None, :], full_matrices=False)
+    return lengths, axes.mT / sizes[..., None]
+
+
 def whitening(root: Array, floors: Array, scales: Callable[[], Array]) -> Array:
     """Give W such that W·Wᵀ inverts RᵀR; if columns are dependent, by least norm in `scales`."""
     sizes = np.linalg.norm(root, axis=0)
     varies = sizes > floors
-    sizes = sizes[varies, None]
-    _, lengths, axes = np.linalg.svd(root[:, varies] / sizes.T, full_matrices=False)
-    axes = axes.T / sizes
+    lengths, axes = scaled_axes(root[:, varies], sizes[varies])
     is_kept = lengths > floors[varies] @ abs(axes)
     steep, flat = axes[:, is_kept] / lengths[is_kept], axes[:, ~is_kept]
     if flat.size:

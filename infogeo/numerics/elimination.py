@@ -1,0 +1,189 @@
+"""Gaussian knowledge of some quantities, which may leave some free and tie others exactly.
+
+Neither F nor a covariance can hold both, and each inversion would cost digits. So the information
+stays a root on hidden unknowns, of which the quantities are linear functions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from infogeo.numerics import Array
+from infogeo.numerics.arrays import block_diagonal, outer
+from infogeo.numerics.dependence import SQUARED_ROUNDING, scaled_axes
+
+_EPS, _ROUNDING = 4e-16, 1e-14
+# Multiples of its error: below one a length is zero, and below the other a noisy one is in doubt.
+_ZERO, _DOUBT = 3, 10
+
+
+def lengths_of(vectors: Array, axis: int = -1) -> Array:
+    """Give Euclidean lengths, whose squares need not be floats."""
+    return np.hypot.reduce(vectors, axis, initial=0.0)
+
+
+def ratio(a: Array, b: Array) -> Array:
+    """Divide, with 0 for a division by zero."""
+    return a / np.where(b == 0, np.inf, b)
+
+
+class Spread(NamedTuple):
+    """The quantities vary as root·z + flat·u, where z is standard normal and u is free."""
+
+    root: Array
+    flat: Array
+    flat_slack: Array
+    doubtful: Array  # as columns, the directions that may or may not be flat
+    sd: Array
+    error: Array  # of sd, relative
+
+
+class System(NamedTuple):
+    """Quantities slopes·x of unknowns x, whose information is rootᵀ·root. All share batch axes."""
+
+    root: Array
+    floors: Array  # the error of root·v is up to |floors·v|
+    slopes: Array
+    slack: Array  # the error of each slope
+    scatter: Array
+
+    @classmethod
+    def of_root(cls, root: Array, floors: Array, scatter: Array | float) -> "System":
+        eye = np.broadcast_to(np.eye(root.shape[-1]), root.shape)
+        floors = np.maximum(floors, _ROUNDING * lengths_of(root, -2))[..., None] * eye
+        return cls(root, floors, eye, _EPS * eye, np.broadcast_to(scatter, root.shape[:-2]))
+
+    @classmethod
+    def of_covariance(cls, cov: Array, fisher: Array | None = None) -> "System":
+        """Factor a covariance. Its exact inverse, if known, holds the axes that rounding hides."""
+        sd = np.sqrt(cov.diagonal(0, -2, -1))
+        wide = ratio(cov, outer(sd, sd))
+        narrow = (
+            np.zeros(cov.shape) if fisher is None else fisher * sd[..., None] * sd[..., None, :]
+        )
+        large, small = (np.trace(m, 0, -2, -1)[..., None, None] for m in (wide, narrow))
+        gaps, axes = np.linalg.eigh(ratio(wide, large) - ratio(narrow, small))
+        direct, inverse = (np.vecdot(axes, m @ axes, axis=-2) for m in (wide, narrow))
+        variances = np.where(gaps > 0, direct, ratio(np.ones(()), inverse))
+        if fisher is None:
+            variances[variances < SQUARED_ROUNDING**2] = 0
+        shares = np.maximum(ratio(variances, large[..., 0]), ratio(inverse, small[..., 0]))
+        scales = outer(sd, np.sqrt(abs(variances)))
+        slack = scales * np.minimum(ratio(np.array(_EPS), shares), 0.1)[..., None, :]
+        eye = np.broadcast_to(np.eye(cov.shape[-1]), cov.shape)
+        return cls.of_root(eye, np.zeros(()), 0.0)._replace(slopes=scales * axes, slack=slack)
+
+    def beside(self, other: "System") -> "System":
+        """Append independent quantities."""
+        blocks = (block_diagonal(pair) for pair in zip(self[:4], other[:4], strict=True))
+        return System._make([*blocks, np.maximum(self.scatter, other.scatter)])
+
+    def scaled(self, n: float) -> "System":
+        return self._replace(root=np.sqrt(n) * self.root, floors=np.sqrt(n) * self.floors)
+
+    def taken(self, rows: list[int]) -> "System":
+        return self._replace(slopes=self.slopes[..., rows, :], slack=self.slack[..., rows, :])
+
+    def mapped(self, jacobian: Array, error: Array | float = 0.0) -> "System":
+        slack = abs(jacobian) @ self.slack + (error + _EPS * abs(jacobian)) @ abs(self.slopes)
+        return self._replace(slopes=_cleared(jacobian @ self.slopes, slack), slack=slack)
+
+    def held(self, count: int) -> "System":
+        """Hold the first `count` quantities still, and give the others."""
+        system, picks = self._exchanged(count)
+        is_free = ~picks.any(axis=-1)[..., None, :]
+        order = np.argsort(~is_free, kind="stable")[..., : is_free.sum(axis=-1).max(initial=1)]
+        root, floors, slopes, slack = (
+            np.take_along_axis(part * is_free, order, -1) for part in system[:4]
+        )
+        root, floors = (np.asarray(np.linalg.qr(part, mode="r")) for part in (root, floors))
+        return System(root, floors, slopes[..., count:, :], slack[..., count:, :], self.scatter)
+
+    def spread(self) -> Spread:
+        white, flat, limits, doubtful = _invert(self.root, self.floors)
+        root = self.slopes @ white
+        sd = lengths_of(root)
+        # The error of the root tilts a flat direction towards the others.
+        flat_slack = self.slack @ abs(flat) + outer(sd, limits / _ZERO * 2)
+        flat = _cleared(self.slopes @ flat, flat_slack)
+        steepest = white @ ratio(root, sd[..., None]).mT
+        error = lengths_of(self.floors @ steepest, -2) + self.scatter[..., None] / 2
+        error += ratio(np.vecdot(self.slack, abs(steepest.mT)), sd)
+        error += ratio(lengths_of(self.slack @ abs(white)), sd) ** 2 / 2
+        is_free = flat.any(axis=-1)
+        sd, error = np.where(is_free, np.inf, sd), np.where(is_free, 0, error)
+        return Spread(root, flat, flat_slack, self.slopes @ doubtful, sd, error)
+
+    def information(self) -> tuple[Array, Array]:
+        """Give a root of the quantities' information, and T such that they move only as δ = T·δ."""
+        system, picks = self._exchanged(self.slopes.shape[-2])
+        is_hidden = ~picks.any(axis=-1)[..., None, :]
+        white = _invert(system.root * is_hidden, system.floors * is_hidden)[0] * is_hidden.mT
+        moves = picks
+        for _ in range(2):
+            moves = moves - white @ ((system.root @ white).mT @ (system.root @ moves))
+        root = system.root @ moves
+        is_felt = lengths_of(root, -2) > _ZERO * lengths_of(system.floors @ moves, -2)
+        ties = np.where(
+            picks.any(axis=-2)[..., None], np.eye(root.shape[-1]), system.slopes @ picks
+        )
+        return root * is_felt[..., None, :], ties
+
+    def _exchanged(self, count: int) -> tuple["System", Array]:
+        """Make unknowns of the first `count` quantities, and tell which stands for which."""
+        # The least known unknown is the one to replace, or it would swamp the rest.
+        sizes = np.maximum(lengths_of(self.root, -2), np.finfo(float).tiny)
+        basis, picks = _exchange(self.slopes[..., :count, :], self.slack, np.log(sizes))
+        root, slopes = self.root @ basis, self.slopes @ basis
+        leaks = picks @ self.slack[..., :count, :] @ abs(basis)
+        blur = np.vecmat(lengths_of(root, -2), leaks)[..., None] * np.eye(root.shape[-1])
+        floors = np.concatenate([self.floors @ basis, blur], axis=-2)
+        slack = self.slack @ abs(basis) + abs(slopes) @ leaks
+        return System(root, floors, _cleared(slopes, slack), slack, self.scatter), picks
+
+
+def echelon(vectors: Array, slack: Array) -> Array:
+    """Recombine the columns of one matrix, so that each starts with a 1 where the others are 0."""
+    basis, picks = _exchange(vectors, slack * (vectors != 0) / _ZERO, np.zeros(vectors.shape[-1]))
+    basis = basis @ picks[:, picks.any(axis=0)]
+    return _cleared(vectors @ basis, (slack * (vectors != 0)) @ abs(basis) / _ZERO)
+
+
+def _cleared(values: Array, errors: Array) -> Array:
+    return np.where(abs(values) > _ZERO * errors, values, 0.0)
+
+
+def _exchange(rows: Array, slack: Array, handicaps: Array) -> tuple[Array, Array]:
+    """Find a basis in which each row that is independent of those before it is a unit vector."""
+    *shape, count, width = rows.shape
+    basis = np.broadcast_to(np.eye(width), (*shape, width, width))
+    picks, leaks = np.zeros((*shape, width, count)), np.zeros(basis.shape)
+    for i in range(count):
+        row = np.vecmat(rows[..., i, :], basis)
+        noise = np.vecmat(slack[..., i, :] + np.vecmat(abs(row), leaks), abs(basis))
+        may = (abs(row) > _ZERO * noise) & ~picks.any(axis=-1)
+        scores = np.log(abs(row), where=may, out=np.full(row.shape, -np.inf)) - handicaps
+        picks[..., i] = at = may & (np.arange(width) == scores.argmax(axis=-1, keepdims=True))
+        leaks += outer(at, slack[..., i, :])
+        column = ratio(np.matvec(basis, at), np.vecdot(row, at)[..., None])
+        rest = _cleared(basis - outer(column, row), _ROUNDING * abs(basis))
+        basis = np.where(at[..., None, :], column[..., None], rest)
+    return basis, picks
+
+
+def _invert(root: Array, floors: Array) -> tuple[Array, Array, Array, Array]:
+    """Give a root of F⁺, the flat directions, their errors, and the directions in doubt."""
+    sizes, eye = lengths_of(root, -2), np.eye(root.shape[-1])
+    is_idle = (sizes <= _ZERO * lengths_of(floors, -2))[..., None, :]
+    # An unknown without effect has no scale, so it sits out as a column of its own.
+    padded = np.concatenate([root * ~is_idle, eye * is_idle], axis=-2)
+    lengths, axes = scaled_axes(padded, np.where(is_idle[..., 0, :], 1, sizes))
+    axes *= ~is_idle.mT
+    limits = lengths_of(floors @ axes, -2)
+    is_flat = lengths <= _ZERO * limits
+    white = axes / np.where(is_flat, np.inf, lengths)[..., None, :]
+    is_lost = is_flat & ~_cleared(axes, outer(lengths_of(white), limits / _ZERO * 2)).any(axis=-2)
+    in_doubt = (limits > _ZERO * SQUARED_ROUNDING) & ~is_flat & (lengths < _DOUBT * limits)
+    flat = np.concatenate([axes * is_flat[..., None, :], eye * is_idle], axis=-1)
+    limits = np.concatenate([limits * is_flat, np.zeros(limits.shape)], axis=-1)
+    return white, flat, limits, axes * (in_doubt | is_lost)[..., None, :]
