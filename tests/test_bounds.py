@@ -111,7 +111,7 @@ def test_an_ill_conditioned_normal_is_not_flat():
     p = ig.MultivariateNormal(2)([0, 0], [[1, r], [r, 1]])
     bound = ig.cramer_rao(p)
     assert_allclose(bound.sd**2, [1, 1, 2, 1 + r * r, 2], 1e-15)
-    assert_allclose(bound.fix("mean[1]").sd[0], np.sqrt((1 - r) * (1 + r)), 1e-3)
+    assert_allclose(bound.fix("mean[1]").sd[0], np.sqrt((1 - r) * (1 + r)), 1e-14)
     pair = ig.Product(x=p.model, y=Design([X, X]))
     mixed = ig.cramer_rao(pair(p, pair.factors[1](1, 1)))
     assert_allclose(mixed.sd, [*bound.sd, np.inf, np.inf], 1e-14)
@@ -199,6 +199,17 @@ def test_what_cannot_be_trusted_is_refused():
         bound_of([X, X], noise=1e-4).with_prior(a=1e6)
 
 
+def test_closed_forms_outlast_their_root():
+    axes = np.linalg.qr(COV).Q
+    cov = (axes * [1, 3e-8, 1e-15]) @ axes.T
+    bound = ig.cramer_rao(ig.CenteredNormal(3)(cov), 2)
+    assert_allclose(bound.select(["cov[0, 0]"]).sd, cov[0, 0], 1e-15)
+    with pytest.raises(ig.ConvergenceError, match="ill-conditioned"):
+        bound.cell()
+    tiny = ig.cramer_rao(ig.Normal()(0, 1e-150), 1e20)
+    assert_allclose([tiny.sd[0], tiny.conditional_sd[0]], 1e-160, 1e-15)
+
+
 def test_more_derived_quantities_than_parameters():
     jacobian = np.array([[1, 0, 0], [0.1, 0.7, 0], [0, 0, 1], [0.3, -2, 0], [0, 0, 0]])
     cov = jacobian @ COV @ jacobian.T
@@ -230,6 +241,44 @@ def test_random_algebra_matches_wide_and_narrow_limits():
         sd = np.sqrt(np.array(squares, float)).T
         sd = np.where(sd > 1e10, np.inf, sd * (sd > 1e-10))
         assert_allclose([found.sd, found.conditional_sd], sd, 1e-12)
+
+
+def test_functions_are_propagated():
+    shape = np.array([4.0, 1e6])
+    bound = ig.cramer_rao(ig.Gamma()(shape, 2), 100)
+    found = bound.propagate(
+        lambda rate, shape: {"mean": shape / rate, "logs": np.log([shape, rate])}
+    )
+    assert found.names == ("mean", "logs[0]", "logs[1]")
+    assert_allclose(found.centre[:, 0], shape / 2)
+    assert_allclose(found.sd, np.c_[np.sqrt(shape) / 20, bound.sd / bound.centre], 1e-9)
+    assert_array_equal(found.conditional_sd, 0)
+    assert bound.propagate(lambda rate: rate, names="r").names == ("r",)
+
+
+def test_a_function_may_take_whole_arrays():
+    bound = ig.cramer_rao(ig.Categorical(3)([0.2, 0.3, 0.5]))
+    assert_allclose(bound.propagate(lambda probs: probs).sd ** 2, [0.16, 0.21, 0.25], 1e-10)
+    assert_allclose(bound.propagate(lambda **p: p["probs[0]"]).sd, 0.4, 1e-10)
+    bound = ig.cramer_rao(ig.MultivariateNormal(3)(np.zeros(3), COV))
+    assert_allclose(bound.propagate(lambda cov: np.log(np.linalg.det(cov))).sd, np.sqrt(6), 1e-9)
+
+
+def test_steps_stay_in_range():
+    seen = []
+    bound = ig.cramer_rao(ig.Bernoulli()(1 - 2.0**-20))
+    found = bound.propagate(lambda prob: seen.append(prob) or np.log(prob / (1 - prob)))
+    assert max(seen) < 1
+    assert_allclose(found.sd, 1 / bound.sd, 1e-8)
+
+
+def test_a_model_that_is_not_identifiable():
+    model = ig.GaussianModel(lambda a, b: (a + b) * X, 0.01, ["a", "b"])
+    bound = ig.cramer_rao(model(a=1, b=2))
+    assert_array_equal(bound.sd, np.inf)
+    assert repr(bound).endswith("flat along a - b")
+    found = bound.propagate(lambda a, b: [a + b, np.exp(a) * np.exp(b), a * b])
+    assert_allclose(found.sd, np.array([1, np.exp(3), np.inf]) * 0.1 / np.sqrt(55), 1e-9)
 
 
 def test_labels_are_matched_by_name():
@@ -296,6 +345,9 @@ AB = ig.Bound(cov=np.eye(2), names=["a", "b"])
         (lambda: AB.marginalise("a", "b"), "keep at least one"),
         (lambda: AB.with_prior(a=0), "prior sd of a"),
         (lambda: AB.propagate([1, 2, 3]), r"derived must have shape \(..., 2\)"),
+        (lambda: AB.propagate(lambda a: a), "centre is known"),
+        (lambda: AB.propagate(lambda c: c), "derived needs c"),
+        (lambda: ig.cramer_rao(ig.Normal()(0, 1)).propagate(lambda mean: np.log(mean)), "finite"),
         (lambda: -1 * AB, "n must be"),
         (lambda: AB + 1, "unsupported"),
         (lambda: ig.cramer_rao(ig.Normal()), "p must be a point"),

@@ -1,7 +1,7 @@
 """Named error bounds, and the algebra of forecasts."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -22,6 +22,7 @@ from infogeo.geometry.bound_input import (
 )
 from infogeo.geometry.cells import Cell
 from infogeo.geometry.coordinates import Coordinate, centre_of
+from infogeo.geometry.derived import differentiate
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import joined, outer, with_diagonal
 from infogeo.numerics.elimination import Spread, System, echelon, lengths_of
@@ -55,6 +56,7 @@ class Bound:
     """
 
     _coordinates: dict[str, Coordinate]
+    _source: System | Callable[[], System]
     # These matrices where they are known outright: a root would round them.
     _cov: Array | None
     _fisher: Array | None
@@ -74,7 +76,7 @@ class Bound:
         names, matrix = as_matrix(value, name, names)
         coordinates = declared(names, centre, matrix.shape[:-2])
         if fisher is None:
-            made = Bound._of(coordinates, None, cov=matrix)
+            made = Bound._of(coordinates, partial(System.of_covariance, matrix), cov=matrix)
         else:
             system = System.of_root(*Information.of_matrix(matrix))
             made = Bound._of(coordinates, system, fisher=matrix)
@@ -83,30 +85,30 @@ class Bound:
     @staticmethod
     def _of(
         coordinates: dict[str, Coordinate],
-        system: System | None,
+        source: System | Callable[[], System],
         cov: Array | None = None,
         fisher: Array | None = None,
     ) -> "Bound":
-        """Take a system, or a covariance that can be factored when that is needed."""
+        """Take a system or its recipe: where the matrices are known, it may never be needed."""
         bound = object.__new__(Bound)
-        vars(bound).update(_coordinates=coordinates, _cov=cov, _fisher=fisher)
-        if system is not None:
-            vars(bound).update(_system=system)
-        if cov is None and (in_doubt := bound._spread.doubtful.any(axis=-2)).any():
-            *where, k = inputs.first_index(in_doubt)
-            direction = bound._spread.doubtful[*where, :, k]
-            direction = bound._named(direction / direction[direction != 0][0])
+        vars(bound).update(_coordinates=coordinates, _source=source, _cov=cov, _fisher=fisher)
+        if cov is None and (doubtful := bound._spread.doubtful.mT).any():
+            where = inputs.first_index(doubtful != 0)
+            direction = bound._named(doubtful[where[:-1]] / doubtful[where])
             raise ConvergenceError(
                 f"the information along {bound_tables.combination(direction)}"
-                f"{f' at {where}' if where else ''} is barely above its numerical error, so the "
-                "errors cannot be trusted; make the function less noisy, or fix a parameter"
+                f"{f' at index {where[:-2]}' if where[:-2] else ''} is barely above its numerical "
+                "error, so the errors cannot be trusted; make the function less noisy, or fix a "
+                "parameter of the model"
             )
         return bound
 
     @cached_property
     def _system(self) -> System:
-        assert self._cov is not None
-        return System.of_covariance(self._cov, self._fisher)
+        return self._source() if callable(self._source) else self._source
+
+    def _after(self, step: Callable[[System, Any], System], argument: Any) -> System:
+        return step(self._system, argument)
 
     @cached_property
     def _spread(self) -> Spread:
@@ -188,7 +190,8 @@ class Bound:
         kept = self._positions(names)
         is_whole = len(kept) == len(self.names)
         fisher = _part(self._fisher, kept) if is_whole else None
-        return self._on(kept, self._system.taken(kept), _part(self._cov, kept), fisher)
+        source = partial(self._after, System.taken, kept)
+        return self._on(kept, source, _part(self._cov, kept), fisher)
 
     def marginalise(self, *names: str) -> "Bound":
         """Drop these quantities, and leave them unknown: the others keep their `sd`."""
@@ -205,6 +208,8 @@ class Bound:
 
         For a correlated prior, add a `Bound`.
         """
+        if not (sd is None or hasattr(sd, "keys")):
+            raise TypeError(f"sd must map names to the widths of their priors, not be {sd!r}")
         given = {**({} if sd is None else sd), **more}
         self._positions(given)
         sizes = np.array([as_number(given[key], f"the prior sd of {key}") for key in given])
@@ -219,9 +224,9 @@ class Bound:
         Parameters
         ----------
         derived : callable, dict or array_like
-            A function of some of the quantities by name, which gives a number, a vector or a dict.
-            Or J itself: one row or several, each an array or a dict that may leave out zeros. A
-            dict of rows or a DataFrame names them.
+            A function of some of the names, or of a model's vectors and matrices, which gives a
+            number, an array or a dict. Or J itself: one row or several, each an array or a dict
+            that may leave out zeros. A dict of rows or a DataFrame names them.
         names : list of str, optional
             By default the keys, or else "value".
         centre : array_like or dict, optional
@@ -236,7 +241,7 @@ class Bound:
         """
         error: Array | float = 0.0
         if callable(derived):
-            keys, values, jacobian, error = differentiate(derived, self)
+            keys, values, jacobian, error = differentiate(derived, self._coordinates, self.centre)
             centre = values if centre is None else centre
         else:
             keys, jacobian = as_rows(derived, self.names)
@@ -291,10 +296,13 @@ class Bound:
 
     def __mul__(self, n: float) -> "Bound":
         n = as_number(n, "n")
-        cov = None if self._cov is None else self._cov / n
-        fisher = None if self._fisher is None else self._fisher * n
-        system = self._system.scaled(n) if "_system" in vars(self) else None
-        return Bound._of(self._coordinates, system, cov, fisher)
+        try:
+            with np.errstate(over="raise", under="raise"):
+                cov = None if self._cov is None else self._cov / n
+                fisher = None if self._fisher is None else self._fisher * n
+        except FloatingPointError:  # a root has twice the range
+            cov = fisher = None
+        return Bound._of(self._coordinates, partial(self._after, System.scaled, n), cov, fisher)
 
     __rmul__ = __mul__
     __repr__ = bound_tables.as_text
@@ -304,16 +312,17 @@ class Bound:
         raise AttributeError("bounds are immutable")
 
     def _positions(self, names: Iterable[str]) -> list[int]:
-        return positions(names, self.names, "names")
+        listed = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
+        return positions(listed, self.names, "names")
 
     def _others(self, names: Iterable[str]) -> list[int]:
         return sorted(set(range(len(self.names))) - set(self._positions(names)))
 
-    def _on(self, kept: list[int], system: System, *matrices: Array | None) -> "Bound":
+    def _on(self, kept: list[int], *parts: Any) -> "Bound":
         if not kept:
             raise ValueError("no quantity would be left; keep at least one name")
         items = list(self._coordinates.items())
-        return Bound._of(dict(items[i] for i in kept), system, *matrices)
+        return Bound._of(dict(items[i] for i in kept), *parts)
 
     def _named(self, direction: Array) -> dict[str, float]:
         return {name: c for name, c in zip(self.names, direction.tolist(), strict=True) if c}

@@ -93,7 +93,7 @@ class Cell:
             )
         turns = np.linspace(0, 2 * np.pi, inputs.as_count(count, "count", 4) - 1, endpoint=False)
         circle = vector(np.cos(turns), np.sin(turns))[[*range(len(turns)), 0]]
-        planes = [circle @ np.eye(2, dim, i) for i in range(dim - 1)] or [[[-1.0], [1.0]]]
+        planes = [circle @ np.eye(2, dim, i) for i in range(dim - 1)] or [np.c_[[-1.0, 1.0]]]
         sphere = np.concatenate(planes).reshape(-1, *[1] * (sizes.ndim - 1), dim)
         return self.centre + np.matvec(self.axes, sizes * sphere)
 

@@ -1,6 +1,6 @@
 """The Cramér–Rao bound and the resolution cell at a point of a model."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -46,7 +46,8 @@ def cramer_rao(p: Point, n: float = 1, *, chart: str = "params") -> Bound:
     n = as_number(n, "n")
     coordinates, factors = coordinates_of(p, chart), factors_of(p.model, p._state)
     if all(has_closed_forms(model) for model, _ in factors):
-        return Bound._of(coordinates, None, *_closed_forms(p.model, p._state, chart)) * n
+        forms = _closed_forms(p.model, p._state, chart)
+        return n * Bound._of(coordinates, partial(System.of_covariance, *forms), *forms)
     system = reduce(System.beside, (_system(model, state, chart) for model, state in factors))
     return Bound._of(coordinates, system.scaled(n))
 

@@ -4,10 +4,12 @@ Neither F nor a covariance can hold both, and each inversion would cost digits. 
 stays a root on hidden unknowns, of which the quantities are linear functions.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import block_diagonal, outer
 from infogeo.numerics.dependence import SQUARED_ROUNDING, scaled_axes
@@ -22,7 +24,7 @@ def lengths_of(vectors: Array, axis: int = -1) -> Array:
     return np.hypot.reduce(vectors, axis, initial=0.0)
 
 
-def ratio(a: Array, b: Array) -> Array:
+def ratio(a: Array | float, b: Array) -> Array:
     """Divide, with 0 for a division by zero."""
     return a / np.where(b == 0, np.inf, b)
 
@@ -55,23 +57,19 @@ class System(NamedTuple):
 
     @classmethod
     def of_covariance(cls, cov: Array, fisher: Array | None = None) -> "System":
-        """Factor a covariance. Its exact inverse, if known, holds the axes that rounding hides."""
-        sd = np.sqrt(cov.diagonal(0, -2, -1))
-        wide = ratio(cov, outer(sd, sd))
-        narrow = (
-            np.zeros(cov.shape) if fisher is None else fisher * sd[..., None] * sd[..., None, :]
+        """Factor a covariance, with the help of its exact inverse if that is known."""
+        dim = cov.shape[-1]
+        # Independent runs are factored apart, so that none suffers from another's condition.
+        is_linked = (cov != 0).any(axis=tuple(range(cov.ndim - 2))) | np.eye(dim, dtype=bool)
+        reach = np.maximum.accumulate((is_linked * np.arange(dim)).max(axis=-1))
+        runs = (
+            np.s_[..., a:b, a:b]
+            for a, b in pairwise([0, *np.flatnonzero(reach == np.arange(dim)) + 1])
         )
-        large, small = (np.trace(m, 0, -2, -1)[..., None, None] for m in (wide, narrow))
-        gaps, axes = np.linalg.eigh(ratio(wide, large) - ratio(narrow, small))
-        direct, inverse = (np.vecdot(axes, m @ axes, axis=-2) for m in (wide, narrow))
-        variances = np.where(gaps > 0, direct, ratio(np.ones(()), inverse))
-        if fisher is None:
-            variances[variances < SQUARED_ROUNDING**2] = 0
-        shares = np.maximum(ratio(variances, large[..., 0]), ratio(inverse, small[..., 0]))
-        scales = outer(sd, np.sqrt(abs(variances)))
-        slack = scales * np.minimum(ratio(np.array(_EPS), shares), 0.1)[..., None, :]
-        eye = np.broadcast_to(np.eye(cov.shape[-1]), cov.shape)
-        return cls.of_root(eye, np.zeros(()), 0.0)._replace(slopes=scales * axes, slack=slack)
+        blocks = [_factor(cov[run], None if fisher is None else fisher[run]) for run in runs]
+        slopes, slack = map(block_diagonal, zip(*blocks, strict=True))
+        eye = np.broadcast_to(np.eye(dim), cov.shape)
+        return cls.of_root(eye, np.zeros(()), 0.0)._replace(slopes=slopes, slack=slack)
 
     def beside(self, other: "System") -> "System":
         """Append independent quantities."""
@@ -91,7 +89,7 @@ class System(NamedTuple):
     def held(self, count: int) -> "System":
         """Hold the first `count` quantities still, and give the others."""
         system, picks = self._exchanged(count)
-        is_free = ~picks.any(axis=-1)[..., None, :]
+        is_free = ~picks.mT.any(axis=-2, keepdims=True)
         order = np.argsort(~is_free, kind="stable")[..., : is_free.sum(axis=-1).max(initial=1)]
         root, floors, slopes, slack = (
             np.take_along_axis(part * is_free, order, -1) for part in system[:4]
@@ -117,7 +115,7 @@ class System(NamedTuple):
     def information(self) -> tuple[Array, Array]:
         """Give a root of the quantities' information, and T such that they move only as δ = T·δ."""
         system, picks = self._exchanged(self.slopes.shape[-2])
-        is_hidden = ~picks.any(axis=-1)[..., None, :]
+        is_hidden = ~picks.mT.any(axis=-2, keepdims=True)
         white = _invert(system.root * is_hidden, system.floors * is_hidden)[0] * is_hidden.mT
         moves = picks
         for _ in range(2):
@@ -125,7 +123,7 @@ class System(NamedTuple):
         root = system.root @ moves
         is_felt = lengths_of(root, -2) > _ZERO * lengths_of(system.floors @ moves, -2)
         ties = np.where(
-            picks.any(axis=-2)[..., None], np.eye(root.shape[-1]), system.slopes @ picks
+            picks.mT.any(axis=-1, keepdims=True), np.eye(root.shape[-1]), system.slopes @ picks
         )
         return root * is_felt[..., None, :], ties
 
@@ -144,13 +142,39 @@ class System(NamedTuple):
 
 def echelon(vectors: Array, slack: Array) -> Array:
     """Recombine the columns of one matrix, so that each starts with a 1 where the others are 0."""
-    basis, picks = _exchange(vectors, slack * (vectors != 0) / _ZERO, np.zeros(vectors.shape[-1]))
+    if not vectors.any():
+        return vectors[:, :0]
+    slack = np.where(vectors == 0, 0, slack)
+    basis, picks = _exchange(vectors, slack, np.zeros(vectors.shape[-1]))
     basis = basis @ picks[:, picks.any(axis=0)]
-    return _cleared(vectors @ basis, (slack * (vectors != 0)) @ abs(basis) / _ZERO)
+    return _cleared(vectors @ basis, slack @ abs(basis))
 
 
 def _cleared(values: Array, errors: Array) -> Array:
     return np.where(abs(values) > _ZERO * errors, values, 0.0)
+
+
+def _factor(cov: Array, fisher: Array | None) -> tuple[Array, Array]:
+    """Give a root and its errors. Rounding hides the short axes in cov, but the long ones in F."""
+    sd = np.sqrt(cov.diagonal(0, -2, -1))
+    wide = ratio(cov, outer(sd, sd))
+    narrow = np.zeros(cov.shape) if fisher is None else fisher * sd[..., None] * sd[..., None, :]
+    wide_top, narrow_top = (np.trace(m, 0, -2, -1)[..., None] for m in (wide, narrow))
+    # The two share their axes, and their difference keeps both ends of the spectrum apart.
+    both = ratio(wide, wide_top[..., None]) - ratio(narrow, narrow_top[..., None])
+    sides, axes = np.linalg.eigh(both)
+    direct, inverse = (np.vecdot(axes.mT, axes.mT @ m) for m in (wide, narrow))
+    variances = np.where(sides > 0, direct, ratio(1.0, inverse))
+    if fisher is None:
+        variances[variances < SQUARED_ROUNDING**2] = 0
+    shares = np.maximum(ratio(direct, wide_top), ratio(inverse, narrow_top))
+    if fisher is not None and (shares < 100 * _EPS).any():
+        raise ConvergenceError(
+            "F is too ill-conditioned for this in float64, though the bound's own matrices are "
+            "exact; use less correlated variables"
+        )
+    scales = outer(sd, np.sqrt(variances))
+    return scales * axes, scales * ratio(_EPS, shares)[..., None, :]
 
 
 def _exchange(rows: Array, slack: Array, handicaps: Array) -> tuple[Array, Array]:
