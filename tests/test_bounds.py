@@ -303,6 +303,14 @@ def test_centres_must_agree():
     assert_array_equal((total + ig.cramer_rao(normal(0.1 + 0.2, 1))).centre, [0.3, 1])
 
 
+def test_batches_are_not_added_across_labels():
+    rates = pd.Series({"u": 1, "v": 2})
+    one = ig.cramer_rao(ig.Poisson()(rates)).propagate([2])
+    assert_allclose((one + ig.cramer_rao(ig.Exponential()(rates))).sd[1], [8**0.5, 2])
+    with pytest.raises(ValueError, match="labelled differently"):
+        one + ig.cramer_rao(ig.Exponential()(rates[::-1]))
+
+
 def test_bounds_are_values():
     matrix = COV.copy()
     for bound in (ig.Bound(cov=matrix, names=list("abc")), ig.cramer_rao(ig.Gamma()(2, [1, 2]))):

@@ -4,6 +4,7 @@ import pickle
 
 import mpmath as mp
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
@@ -60,6 +61,13 @@ def test_angles_wrap():
     model = ig.VonMises()
     cell = ig.resolution_cell(model(3.1, 4), 10)
     assert_array_equal(cell.contains(model([-3.1, -2.9, 3.1 + 4 * np.pi], 4)), [True, False, True])
+
+
+def test_labelled_points_are_matched_by_name():
+    values = pd.Series({"u": 0.1, "v": 0.3, "w": 0.6})
+    for model in (ig.Categorical(3), ig.Poisson()):
+        assert ig.resolution_cell(model(values), 1000).contains(model(values[::-1])).all()
+    assert ig.resolution_cell(model(values), 1000).contains(values[::-1].to_frame("rate")).all()
 
 
 def test_a_flat_cell_is_endless():

@@ -7,7 +7,7 @@ import numpy as np
 
 from infogeo.core import inputs
 from infogeo.core.domains import POSITIVE, REAL, Interval
-from infogeo.core.labels import as_named, labels_of, order_of
+from infogeo.core.labels import AxisLabels, as_named, labels_of, order_of
 from infogeo.geometry.coordinates import Coordinate
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import outer
@@ -39,23 +39,27 @@ def positions(wanted: Iterable[Any], names: Collection[str], name: str) -> list[
     return [known[label] for label in wanted]
 
 
-def by_name(value: Any, name: str, names: Collection[str], missing: float) -> Array:
+def by_name(
+    value: Any, name: str, names: Collection[str], missing: float, labels: AxisLabels | None = None
+) -> Array:
     """Convert to a new array (..., len(names)). Labelled input may leave names out."""
     if isinstance(value, Mapping) or labels_of(value):
         positions([str(key) for key, _ in value.items()], names, name)
         value = dict.fromkeys(names, missing) | {str(key): part for key, part in value.items()}
-    values = np.array(as_named(value, name, list(names), {}), ndmin=1)
+    values = np.array(as_named(value, name, list(names), dict(labels or {})), ndmin=1)
     if values.shape[-1] != len(names):
         raise ValueError(f"{name} must have shape (..., {len(names)}), not {values.shape}")
     return values
 
 
-def declared(names: list[str], centre: Any, shape: Shape) -> dict[str, Coordinate]:
-    values = by_name({} if centre is None else centre, "centre", names, np.nan)
+def declared(
+    names: list[str], centre: Any, shape: Shape, labels: AxisLabels
+) -> dict[str, Coordinate]:
+    values = by_name({} if centre is None else centre, "centre", names, np.nan, labels)
     inputs.require(~np.isinf(values), values, "centre", "finite")
     if inputs.common_shape({"centre": values.shape[:-1], "the bound": shape}) != shape:
         raise ValueError(f"centre must have shape {(*shape, len(names))}, not {values.shape}")
-    return dict(zip(names, map(Coordinate, np.moveaxis(values, -1, 0)), strict=True))
+    return {name: Coordinate(values[..., i], labels=labels) for i, name in enumerate(names)}
 
 
 def as_matrix(value: Any, name: str, names: Iterable[str] | None) -> tuple[list[str], Array]:

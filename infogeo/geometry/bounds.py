@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from infogeo.core import inputs
 from infogeo.core.domains import Interval
 from infogeo.core.information import ROUNDING, Information
+from infogeo.core.labels import EVENT
 from infogeo.errors import ConvergenceError
 from infogeo.geometry import bound_tables
 from infogeo.geometry.bound_input import (
@@ -21,7 +22,7 @@ from infogeo.geometry.bound_input import (
     positions,
 )
 from infogeo.geometry.cells import Cell
-from infogeo.geometry.coordinates import Coordinate, centre_of
+from infogeo.geometry.coordinates import Coordinate, centre_of, labels_in
 from infogeo.geometry.derived import differentiate
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import joined, outer, with_diagonal
@@ -74,7 +75,7 @@ class Bound:
             raise TypeError("Bound takes either fisher or cov")
         name, value = ("cov", cov) if fisher is None else ("fisher", fisher)
         names, matrix = as_matrix(value, name, names)
-        coordinates = declared(names, centre, matrix.shape[:-2])
+        coordinates = declared(names, centre, matrix.shape[:-2], {})
         if fisher is None:
             made = Bound._of(coordinates, partial(System.of_covariance, matrix), cov=matrix)
         else:
@@ -246,7 +247,7 @@ class Bound:
         else:
             keys, jacobian = as_rows(derived, self.names)
         names = as_names(keys if names is None else names, len(keys))
-        coordinates = declared(names, centre, self.batch_shape)
+        coordinates = declared(names, centre, self.batch_shape, labels_in(self._coordinates))
         return Bound._of(coordinates, self._system.mapped(jacobian, error))
 
     def cell(self, *names: str, level: float | None = None) -> Cell:
@@ -267,6 +268,10 @@ class Bound:
         if not isinstance(other, Bound):
             return NotImplemented
         inputs.common_shape({"one bound": self.batch_shape, "the other": other.batch_shape})
+        labels = labels_in(self._coordinates)
+        for role, found in labels_in(other._coordinates).items():
+            if role != EVENT and list(labels.get(role, found)) != list(found):
+                raise ValueError("the two batches are labelled differently; give them in one order")
         coordinates, dim = self._coordinates | other._coordinates, len(self.names)
         place = {name: dim + i for i, name in enumerate(other.names)}
         ours = [*range(dim), *(place[name] for name in list(coordinates)[dim:])]

@@ -12,7 +12,7 @@ from infogeo.core.domains import REAL
 from infogeo.core.point import Point
 from infogeo.errors import ConvergenceError
 from infogeo.geometry.bound_input import by_name, positions
-from infogeo.geometry.coordinates import Coordinate, centre_of, names_in
+from infogeo.geometry.coordinates import Coordinate, centre_of, labels_in, names_in
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import vector
 from infogeo.numerics.elimination import System, echelon, lengths_of
@@ -71,7 +71,10 @@ class Cell:
 
     def contains(self, q: Any) -> Array:
         """Tell which points, or coordinates of shape (..., dim), are inside. Batches broadcast."""
-        values = self._coords(q) if isinstance(q, Point) else by_name(q, "q", self.names, np.nan)
+        labels = labels_in(self._coordinates)
+        if isinstance(q, Point):
+            q = self._coords(q._ordered_by(labels, "q"))
+        values = by_name(q, "q", self.names, np.nan, labels)
         inputs.common_shape({"q": values.shape[:-1], "the cell": self.centre.shape[:-1]})
         pairs = zip(self._coordinates.values(), REAL.checked(values, "q").T, strict=True)
         offset = vector(*(coordinate.offset(column.T) for coordinate, column in pairs))
@@ -137,8 +140,7 @@ def _principal_axes(root: Array, flat: Array) -> tuple[Array, Array]:
     frame = np.eye(dim)
     if count:
         # With the leading rows first, the reflections leave alone the rows that are not flat.
-        leading = (flat != 0).argmax(axis=0)
-        order = np.r_[leading, np.delete(np.arange(dim), leading)]
+        order = list(dict.fromkeys([*(flat != 0).argmax(axis=0), *range(dim)]))
         frame[order] = np.linalg.qr(flat[order], mode="complete").Q
     if count == dim:
         return np.full(dim, np.inf), frame

@@ -144,7 +144,6 @@ def echelon(vectors: Array, slack: Array) -> Array:
     """Recombine the columns of one matrix, so that each starts with a 1 where the others are 0."""
     if not vectors.any():
         return vectors[:, :0]
-    slack = np.where(vectors == 0, 0, slack)
     basis, picks = _exchange(vectors, slack, np.zeros(vectors.shape[-1]))
     basis = basis @ picks[:, picks.any(axis=0)]
     return _cleared(vectors @ basis, slack @ abs(basis))
