@@ -61,6 +61,9 @@ from infogeo.geometry.divergences import (
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.geometry.metric import fisher, fisher_error, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
+from infogeo.models.curved import CurvedFamily, reparametrize
+from infogeo.models.fixed import fix
+from infogeo.models.gaussian import GaussianModel
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
@@ -82,12 +85,14 @@ __all__ = [
     "Clustering",
     "ComplexCenteredNormal",
     "ConvergenceError",
+    "CurvedFamily",
     "Dirichlet",
     "Estimate",
     "Exponential",
     "ExponentialFamily",
     "ExponentialModel",
     "Gamma",
+    "GaussianModel",
     "Geodesic",
     "Geometric",
     "InfeasibleError",
@@ -122,6 +127,7 @@ __all__ = [
     "fisher",
     "fisher_error",
     "fit",
+    "fix",
     "from_mixed",
     "from_scipy",
     "geodesic",
@@ -142,6 +148,7 @@ __all__ = [
     "project",
     "rake",
     "renyi",
+    "reparametrize",
     "resolution_cell",
     "riemann",
     "scalar_curvature",
