@@ -12,6 +12,7 @@ import infogeo as ig
 from infogeo.core.domains import Interval
 from infogeo.core.information import Information
 from infogeo.models.declared import DeclaredModel
+from tests.black_boxes import BOXES, marginal_errors
 from tests.models import assert_same_form, every_chart, every_model, random_point
 
 X = np.arange(1.0, 6)
@@ -193,8 +194,11 @@ def test_the_error_of_sd_covers_the_truth(degree, noise):
 
 
 def test_what_cannot_be_trusted_is_refused():
-    with pytest.raises(ig.ConvergenceError, match=r"along a - 0\.99\d*\*b is barely"):
+    with pytest.raises(ig.ConvergenceError, match=r"along a - 0\.99\d*\*b is too near"):
         bound_of([X, X + 1e-3 * X**2], noise=1e-4)
+    # No gap parts the flat directions from the rest, so a small share in them may be real.
+    with pytest.raises(ig.ConvergenceError, match="too near"):
+        bound_of(np.linspace(1, 2, 40) ** np.arange(14)[:, None], "abcdefghijklmn", 1e-12)
     with pytest.raises(ig.ConvergenceError, match="on a in one bound is lost"):
         bound_of([X, X], noise=1e-4).with_prior(a=1e6)
 
@@ -274,11 +278,29 @@ def test_steps_stay_in_range():
 
 def test_a_model_that_is_not_identifiable():
     model = ig.GaussianModel(lambda a, b: (a + b) * X, 0.01, ["a", "b"])
-    bound = ig.cramer_rao(model(a=1, b=2))
+    bound = pickle.loads(pickle.dumps(ig.cramer_rao(model(a=1, b=2))))
     assert_array_equal(bound.sd, np.inf)
     assert repr(bound).endswith("flat along a - b")
     found = bound.propagate(lambda a, b: [a + b, np.exp(a) * np.exp(b), a * b])
     assert_allclose(found.sd, np.array([1, np.exp(3), np.inf]) * 0.1 / np.sqrt(55), 1e-9)
+
+
+@pytest.mark.parametrize("box", BOXES.values(), ids=BOXES)
+@pytest.mark.parametrize(("noise", "tolerance"), [(0, 1e-9), (1e-5, 1e-2)])
+def test_black_boxes(box, noise, tolerance):
+    bound = ig.cramer_rao(box.point(noise))
+    errors = abs(bound.sd / marginal_errors(box.fisher()) - 1)
+    assert (errors < np.minimum(tolerance, bound.sd_error)).all()
+
+
+def test_a_product_of_users_models():
+    gamma = ig.Gamma()
+    curve = ig.CurvedFamily(gamma, lambda k, m: gamma(k, k / m), {"k": (0, None), "m": (0, None)})
+    model = ig.Product(curve, ig.Poisson())
+    p = model(curve(4, 2), ig.Poisson()([1, 9]))
+    of_k = float((mp.psi(1, 4) - 0.25) ** -0.5)
+    assert_allclose(ig.cramer_rao(p).sd, [[of_k, 1, 1], [of_k, 1, 3]], 1e-9)
+    assert_allclose(model._information(p._state).matrix, ig.fisher(p), atol=1e-15)
 
 
 def test_labels_are_matched_by_name():

@@ -98,9 +98,9 @@ class Bound:
             direction = bound._named(doubtful[where[:-1]] / doubtful[where])
             raise ConvergenceError(
                 f"the information along {bound_tables.combination(direction)}"
-                f"{f' at index {where[:-2]}' if where[:-2] else ''} is barely above its numerical "
-                "error, so the errors cannot be trusted; make the function less noisy, or fix a "
-                "parameter of the model"
+                f"{f' at index {where[:-2]}' if where[:-2] else ''} is too near its numerical "
+                "error to trust the bound; make the function less noisy or the parameters less "
+                "correlated, or fix one in the model"
             )
         return bound
 

@@ -108,11 +108,10 @@ class Cell:
         return f"Cell({names}; semi_axes={sizes}{angle})"
 
     def _coords(self, q: Point) -> Array:
-        homes = [coordinate.home for coordinate in self._coordinates.values() if coordinate.home]
-        chart = next((chart for model, chart in homes if model == q.model), None)
-        if homes and chart is None:
-            raise ValueError(f"q must belong to {homes[0][0]}, but it is in {q.model}")
-        chart = chart or "params"
+        charts = dict(each.home for each in self._coordinates.values() if each.home)
+        if charts and repr(q.model) not in charts:
+            raise ValueError(f"q must belong to {' or '.join(charts)}, but it is in {q.model}")
+        chart = charts.get(repr(q.model), "params")
         return q.coords(chart)[..., positions(self.names, names_in(q.model, chart), "the cell")]
 
     @cached_property

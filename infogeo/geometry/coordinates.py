@@ -18,8 +18,11 @@ from infogeo.numerics.arrays import vector
 class Coordinate(NamedTuple):
     centre: Array = np.array(np.nan)  # NaN where it is not known
     domain: Interval = REAL
-    home: tuple[Model, str] | None = None  # the model and the chart that it comes from
-    labels: AxisLabels = {}  # of the point there
+    labels: AxisLabels = {}  # of the point that it comes from
+    # The model there, in words since users' functions may not pickle, and the chart.
+    home: tuple[str, str] | None = None
+    # The parameter that it is an entry of, with its domain and all its coordinates.
+    whole: tuple[str, Domain, tuple[str, ...]] | None = None
 
     def offset(self, values: Array) -> Array:
         """Measure from the centre, or else from 0, and the short way round a circle."""
@@ -32,9 +35,9 @@ class Coordinate(NamedTuple):
         low, high = max(self.domain.low, other.domain.low), min(self.domain.high, other.domain.high)
         angles = [each.domain for each in (self, other) if isinstance(each.domain, Angles)]
         domain = angles[0] if angles else Interval(low, high, self.domain.closed)
-        both = Coordinate(
-            np.where(np.isnan(a), b, a), domain, self.home or other.home, other.labels | self.labels
-        )
+        fuller = self if self.home else other
+        labels = other.labels | self.labels
+        both = fuller._replace(centre=np.where(np.isnan(a), b, a), domain=domain, labels=labels)
         differs = abs(both.offset(b)) > 1e-15 * abs(a) + 1e-6 * np.minimum(sd, abs(a))
         if differs.any():
             where = first_index(differs)
@@ -50,12 +53,16 @@ def names_in(model: Model, chart: str) -> tuple[str, ...]:
 
 
 def coordinates_of(p: Point, chart: str) -> dict[str, Coordinate]:
-    model, centres = p.model, np.moveaxis(p.coords(chart), -1, 0)
-    ranges = [_range(each, i) for each in model.parameters.values() for i in each.free_entries()]
-    return {
-        name: Coordinate(centre, domain if chart == "params" else REAL, (model, chart), p._labels)
-        for name, centre, domain in zip(names_in(model, chart), centres, ranges, strict=True)
-    }
+    names, centres = iter(names_in(p.model, chart)), iter(np.moveaxis(p.coords(chart), -1, 0))
+    coordinates, home = {}, (repr(p.model), chart)
+    for parameter, domain in p.model.parameters.items():
+        keys = tuple(next(names) for _ in domain.free_entries())
+        for key, position in zip(keys, domain.free_entries(), strict=True):
+            coordinates[key] = plain = Coordinate(next(centres), REAL, p._labels, home)
+            if chart == "params":
+                whole = parameter, domain, keys
+                coordinates[key] = plain._replace(domain=_range(domain, position), whole=whole)
+    return coordinates
 
 
 def _range(domain: Domain, position: int) -> Interval:

@@ -1,9 +1,7 @@
 """Users' functions of the quantities of a bound, and their derivatives."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from inspect import signature
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +24,7 @@ def differentiate(
     used = list(dict.fromkeys(used))
     columns = [names.index(name) for name in used]
     rows = centre.reshape(-1, len(names))[:, columns]
-    if not used or np.isnan(rows).any():
+    if not rows.size or np.isnan(rows).any():
         raise ValueError(
             f"derived must take one or more names whose centre is known, but it takes {used}; "
             "give the bound a centre, or pass the derivatives"
@@ -52,18 +50,18 @@ def differentiate(
 
 def _whole_arrays(
     function: Callable[..., Any], coordinates: Mapping[str, Coordinate]
-) -> dict[str, tuple[Domain, list[str]]]:
+) -> dict[str, tuple[Domain, tuple[str, ...]]]:
     """Find the vectors and matrices that the function names, and the names of their entries."""
-    arrays = {}
-    with suppress(ValueError):  # compiled, with no signature
+    try:
         asked = signature(function).parameters.keys() - coordinates.keys()
-        for model, _ in {each.home for each in coordinates.values() if each.home}:
-            names = iter(model.names)
-            for name, domain in model.parameters.items():
-                keys = list(islice(names, len(domain.free_entries())))
-                if name in asked and coordinates.keys() >= set(keys):
-                    arrays[name] = domain, keys
-    return arrays
+    except ValueError:  # compiled, with no signature
+        return {}
+    wholes = {each.whole[0]: each.whole[1:] for each in coordinates.values() if each.whole}
+    return {
+        name: wholes[name]
+        for name in asked & wholes.keys()
+        if coordinates.keys() >= set(wholes[name][1])
+    }
 
 
 def _entries(result: Any) -> dict[str, float]:

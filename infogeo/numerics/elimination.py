@@ -17,6 +17,8 @@ from infogeo.numerics.dependence import SQUARED_ROUNDING, scaled_axes
 _EPS, _ROUNDING = 4e-16, 1e-14
 # Multiples of its error: below one a length is zero, and below the other a noisy one is in doubt.
 _ZERO, _DOUBT = 3, 10
+# A flat direction is sharply told from those that are this many times longer than its error.
+_GAP = 100
 
 
 def lengths_of(vectors: Array, axis: int = -1) -> Array:
@@ -98,19 +100,23 @@ class System(NamedTuple):
         return System(root, floors, slopes[..., count:, :], slack[..., count:, :], self.scatter)
 
     def spread(self) -> Spread:
-        white, flat, limits, doubtful = _invert(self.root, self.floors)
-        root = self.slopes @ white
-        sd = lengths_of(root)
-        # The error of the root tilts a flat direction towards the others.
-        flat_slack = self.slack @ abs(flat) + outer(sd, limits / _ZERO * 2)
-        flat = _cleared(self.slopes @ flat, flat_slack)
+        white, flat, tilts, is_near, doubtful = _invert(self.root, self.floors)
+        root, moves = self.slopes @ white, self.slopes @ flat
+        sd, slack = lengths_of(root), self.slack @ abs(flat)
+        # The error of the root tilts a flat direction towards the others, which excuses some motion
+        # along it. Where only a nearly flat neighbour does, the motion may well be real.
+        flat_slack = slack + outer(sd, tilts)
+        flat = _cleared(moves, flat_slack)
+        is_free = flat.any(axis=-1)
+        unsure = _cleared(moves, slack + outer(lengths_of(root * ~is_near), tilts))
+        is_unsure = (unsure * ~is_free[..., None]).any(axis=-2, keepdims=True)
+        doubtful = np.concatenate([self.slopes @ doubtful, unsure * is_unsure], axis=-1)
         steepest = white @ ratio(root, sd[..., None]).mT
         error = lengths_of(self.floors @ steepest, -2) + self.scatter[..., None] / 2
         error += ratio(np.vecdot(self.slack, abs(steepest.mT)), sd)
         error += ratio(lengths_of(self.slack @ abs(white)), sd) ** 2 / 2
-        is_free = flat.any(axis=-1)
         sd, error = np.where(is_free, np.inf, sd), np.where(is_free, 0, error)
-        return Spread(root, flat, flat_slack, self.slopes @ doubtful, sd, error)
+        return Spread(root, flat, flat_slack, doubtful, sd, error)
 
     def information(self) -> tuple[Array, Array]:
         """Give a root of the quantities' information, and T such that they move only as δ = T·δ."""
@@ -194,19 +200,18 @@ def _exchange(rows: Array, slack: Array, handicaps: Array) -> tuple[Array, Array
     return basis, picks
 
 
-def _invert(root: Array, floors: Array) -> tuple[Array, Array, Array, Array]:
-    """Give a root of F⁺, the flat directions, their errors, and the directions in doubt."""
+def _invert(root: Array, floors: Array) -> tuple[Array, ...]:
+    """Give a root of F⁺, the flat axes, their errors, which others are near, and those in doubt."""
     sizes, eye = lengths_of(root, -2), np.eye(root.shape[-1])
     is_idle = (sizes <= _ZERO * lengths_of(floors, -2))[..., None, :]
     # An unknown without effect has no scale, so it sits out as a column of its own.
     padded = np.concatenate([root * ~is_idle, eye * is_idle], axis=-2)
     lengths, axes = scaled_axes(padded, np.where(is_idle[..., 0, :], 1, sizes))
     axes *= ~is_idle.mT
-    limits = lengths_of(floors @ axes, -2)
+    lengths, limits = lengths[..., None, :], lengths_of(floors @ axes, -2)[..., None, :]
     is_flat = lengths <= _ZERO * limits
-    white = axes / np.where(is_flat, np.inf, lengths)[..., None, :]
-    is_lost = is_flat & ~_cleared(axes, outer(lengths_of(white), limits / _ZERO * 2)).any(axis=-2)
+    is_near = lengths < _GAP * (limits * is_flat).max(axis=-1, keepdims=True)
     in_doubt = (limits > _ZERO * SQUARED_ROUNDING) & ~is_flat & (lengths < _DOUBT * limits)
-    flat = np.concatenate([axes * is_flat[..., None, :], eye * is_idle], axis=-1)
-    limits = np.concatenate([limits * is_flat, np.zeros(limits.shape)], axis=-1)
-    return white, flat, limits, axes * (in_doubt | is_lost)[..., None, :]
+    flat = np.concatenate([axes * is_flat, eye * is_idle], axis=-1)
+    tilts = np.concatenate([limits * is_flat * 2 / _ZERO, 0 * limits], axis=-1)[..., 0, :]
+    return axes / np.where(is_flat, np.inf, lengths), flat, tilts, is_near, axes * in_doubt
