@@ -80,6 +80,13 @@ def test_fisher_error_of_a_built_in_family_is_rounding(model):
     assert np.diag(shares).min() > 1e-16 and shares.max() < 1e-14
 
 
+def test_fisher_error_covers_quadrature():
+    model = ig.ExponentialFamily(lambda x: [np.log(x), x], support=(0, np.inf))
+    p, exact = model.from_theta([1, -1]), ig.fisher(ig.Gamma()(2, 1), "theta")
+    assert (abs(ig.fisher(p) - exact) < ig.fisher_error(p)).all()
+    assert ig.cramer_rao(p).sd_error.max() < 1e-9
+
+
 def gamma_fisher(shape, rate):
     return mp.matrix([[mp.psi(1, shape), -1 / rate], [-1 / rate, shape / rate**2]])
 
@@ -196,9 +203,11 @@ def test_the_error_of_sd_covers_the_truth(degree, noise):
 def test_what_cannot_be_trusted_is_refused():
     with pytest.raises(ig.ConvergenceError, match=r"along a - 0\.99\d*\*b is too near"):
         bound_of([X, X + 1e-3 * X**2], noise=1e-4)
+    with pytest.raises(ig.ConvergenceError, match="along amplitude"):  # identifiable, so not flat
+        ig.cramer_rao(BOXES["acoustic spectrum"].point(3e-5))
     # No gap parts the flat directions from the rest, so a small share in them may be real.
     with pytest.raises(ig.ConvergenceError, match="too near"):
-        bound_of(np.linspace(1, 2, 40) ** np.arange(14)[:, None], "abcdefghijklmn", 1e-12)
+        bound_of(np.linspace(1, 2, 40) ** np.arange(13)[:, None], "abcdefghijklm", 1e-12)
     with pytest.raises(ig.ConvergenceError, match="on a in one bound is lost"):
         bound_of([X, X], noise=1e-4).with_prior(a=1e6)
 

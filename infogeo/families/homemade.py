@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import expectation
 from infogeo.core.domains import Domain
+from infogeo.core.information import Information
 from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
@@ -164,6 +165,10 @@ class ExponentialFamily(NaturalModel):
         if (failed := exists & np.isnan(fisher).any(axis=(-2, -1))).any():
             expectation.refuse(failed.reshape(state[1].shape), "fisher")
         return fisher.reshape(*state[0].shape, self.dim)
+
+    def _information(self, state: State) -> Information:
+        scatter = {ByFormula: 1e-6, ByQuadrature: TOLERANCE}.get(type(self._cumulants), 0.0)
+        return super()._information(state)._replace(scatter=scatter)
 
     def _logpdf(self, state: State, x: Array) -> Array:
         return self._combine(state[0], np.array(self._ingredients(x)))[0] - state[1]

@@ -259,9 +259,8 @@ class Bound:
 
         bound, square = self.select(*names) if names else self, 1.0
         if level is not None:
-            square = 2 * gammaincinv(
-                len(bound.names) / 2, as_number(level, "level", Interval(0, 1))
-            )
+            level = as_number(level, "level", Interval(0, 1))
+            square = 2 * gammaincinv(len(bound.names) / 2, level)
         return Cell(bound._coordinates, bound._system, float(np.sqrt(square)))
 
     def __add__(self, other: "Bound") -> "Bound":
@@ -280,10 +279,8 @@ class Bound:
         sd, eye = joined(self.sd, other.sd), np.eye(dim + len(other.names))
         best = np.minimum(sd[..., ours], sd[..., theirs])
         for i in shared:
-            name = self.names[i]
-            coordinates[name] = self._coordinates[name].merged(
-                coordinates[name], name, best[..., i]
-            )
+            name, width = self.names[i], best[..., i]
+            coordinates[name] = self._coordinates[name].merged(coordinates[name], name, width)
         # Hold the two copies of each shared quantity equal, and keep the better known one.
         kept = np.where((sd[..., ours] == best)[..., None], eye[ours], eye[theirs])
         gaps = (eye[ours] - eye[theirs])[shared] + np.zeros((*best.shape[:-1], 1, 1))

@@ -26,8 +26,8 @@ def differentiate(
     rows = centre.reshape(-1, len(names))[:, columns]
     if not rows.size or np.isnan(rows).any():
         raise ValueError(
-            f"derived must take one or more names whose centre is known, but it takes {used}; "
-            "give the bound a centre, or pass the derivatives"
+            f"derived must take one or more names whose centre is known, but it takes {used}, "
+            f"at {len(rows)} points; give the bound a centre, or pass the derivatives"
         )
     labels: list[str] = []
 

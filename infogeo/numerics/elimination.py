@@ -15,8 +15,9 @@ from infogeo.numerics.arrays import block_diagonal, outer
 from infogeo.numerics.dependence import SQUARED_ROUNDING, scaled_axes
 
 _EPS, _ROUNDING = 4e-16, 1e-14
-# Multiples of its error: below one a length is zero, and below the other a noisy one is in doubt.
-_ZERO, _DOUBT = 3, 10
+# Multiples of its error: below the first a length is zero, but a noisy one is in doubt between the
+# others. Noise alone was seen to reach 1.25, and a real direction at 3 to give sd within 1%.
+_ZERO, _DOUBT = 3, (1.5, 10)
 # A flat direction is sharply told from those that are this many times longer than its error.
 _GAP = 100
 
@@ -107,7 +108,7 @@ class System(NamedTuple):
         # along it. Where only a nearly flat neighbour does, the motion may well be real.
         flat_slack = slack + outer(sd, tilts)
         flat = _cleared(moves, flat_slack)
-        is_free = flat.any(axis=-1)
+        is_free = np.asarray(flat.any(axis=-1))
         unsure = _cleared(moves, slack + outer(lengths_of(root * ~is_near), tilts))
         is_unsure = (unsure * ~is_free[..., None]).any(axis=-2, keepdims=True)
         doubtful = np.concatenate([self.slopes @ doubtful, unsure * is_unsure], axis=-1)
@@ -211,7 +212,8 @@ def _invert(root: Array, floors: Array) -> tuple[Array, ...]:
     lengths, limits = lengths[..., None, :], lengths_of(floors @ axes, -2)[..., None, :]
     is_flat = lengths <= _ZERO * limits
     is_near = lengths < _GAP * (limits * is_flat).max(axis=-1, keepdims=True)
-    in_doubt = (limits > _ZERO * SQUARED_ROUNDING) & ~is_flat & (lengths < _DOUBT * limits)
+    is_noisy = limits > _ZERO * SQUARED_ROUNDING
+    in_doubt = is_noisy & (_DOUBT[0] * limits < lengths) & (lengths < _DOUBT[1] * limits)
     flat = np.concatenate([axes * is_flat, eye * is_idle], axis=-1)
     tilts = np.concatenate([limits * is_flat * 2 / _ZERO, 0 * limits], axis=-1)[..., 0, :]
     return axes / np.where(is_flat, np.inf, lengths), flat, tilts, is_near, axes * in_doubt
