@@ -204,7 +204,7 @@ def test_what_cannot_be_trusted_is_refused():
     with pytest.raises(ig.ConvergenceError, match=r"along a - 0\.99\d*\*b is too near"):
         bound_of([X, X + 1e-3 * X**2], noise=1e-4)
     with pytest.raises(ig.ConvergenceError, match="along amplitude"):  # identifiable, so not flat
-        ig.cramer_rao(BOXES["acoustic spectrum"].point(3e-5))
+        ig.cramer_rao(BOXES["acoustic spectrum"].point(2e-4))
     # No gap parts the flat directions from the rest, so a small share in them may be real.
     with pytest.raises(ig.ConvergenceError, match="too near"):
         bound_of(np.linspace(1, 2, 40) ** np.arange(13)[:, None], "abcdefghijklm", 1e-12)

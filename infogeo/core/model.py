@@ -261,6 +261,10 @@ class Model(ABC):
         """Give the same distributions as points of the largest model that holds this one."""
         return self, state
 
+    def _towards(self, other: "Model", state: State) -> tuple["Model", State]:
+        """Give them as points of `other`, if it holds them but is too costly to be the ambient."""
+        return self, state
+
     def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
         """Give the frozen distribution of `stats`, which is scipy.stats."""
         raise ValueError(f"SciPy has no distribution that matches {self}")

@@ -1,14 +1,16 @@
 """A batch of points, read as the law of one array of independent observations."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from infogeo.core.domains import Domain
+from infogeo.core.domains import Domain, Interval
 from infogeo.core.labels import Labels
 from infogeo.core.model import Model
 from infogeo.core.point import State
+from infogeo.families.multivariate_normal import MultivariateNormal
+from infogeo.families.normal import Normal
 from infogeo.numerics import Array, Shape
 
 
@@ -55,7 +57,10 @@ class Independent(Model):
 
     @property
     def support(self) -> Domain:
-        return Repeated(self.factor.support, self.layout)
+        part = self.factor.support
+        if type(part) is Interval:  # which quadrature can cover
+            return replace(part, shape=self.layout + part.shape)
+        return Repeated(part, self.layout)
 
     @property
     def _state_ndims(self) -> tuple[int, ...]:
@@ -63,6 +68,12 @@ class Independent(Model):
 
     def _params(self, state: State) -> tuple[Array, ...]:
         return self.factor._params(state)
+
+    def _towards(self, other: Model, state: State) -> tuple[Model, State]:
+        is_normal = isinstance(self.factor, Normal) and isinstance(other, MultivariateNormal)
+        if not (is_normal and other.support.shape == self.layout):
+            return self, state
+        return other, other._store(state[0], state[1][..., None] ** 2 * np.eye(self.layout[0]))
 
     def _total(self, terms: Array) -> Array:
         return np.asarray(terms.sum(axis=_last(self.layout)))

@@ -19,7 +19,7 @@ from infogeo.models.declared import Params, as_parameters, check_model_type, che
 from infogeo.models.embedded import Embedded, Gauge, part_of
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import flat, taken
-from infogeo.numerics.jacobians import length
+from infogeo.numerics.ladders import length
 
 
 class CurvedFamily(Embedded):

@@ -22,7 +22,7 @@ from infogeo.models.embedded import Embedded, Gauge, part_of
 from infogeo.models.noise import Covariance, Variances
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import flat, joined, taken
-from infogeo.numerics.jacobians import length
+from infogeo.numerics.ladders import length
 
 Function = Callable[..., ArrayLike]
 

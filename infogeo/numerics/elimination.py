@@ -17,7 +17,9 @@ from infogeo.numerics.dependence import SQUARED_ROUNDING, scaled_axes
 _EPS, _ROUNDING = 4e-16, 1e-14
 # Multiples of its error: below the first a length is zero, but a noisy one is in doubt between the
 # others. Noise alone was seen to reach 1.25, and a real direction at 3 to give sd within 1%.
-_ZERO, _DOUBT = 3, (1.5, 10)
+_ZERO, _DOUBT = 3, (1.5, 4)
+# An error this large could hide a direction that users would call well measured.
+_COARSE = 3e-3
 # A flat direction is sharply told from those that are this many times longer than its error.
 _GAP = 100
 
@@ -213,7 +215,8 @@ def _invert(root: Array, floors: Array) -> tuple[Array, ...]:
     is_flat = lengths <= _ZERO * limits
     is_near = lengths < _GAP * (limits * is_flat).max(axis=-1, keepdims=True)
     is_noisy = limits > _ZERO * SQUARED_ROUNDING
-    in_doubt = is_noisy & (_DOUBT[0] * limits < lengths) & (lengths < _DOUBT[1] * limits)
+    may_be_real = (_DOUBT[0] * limits < lengths) | (limits > _COARSE)
+    in_doubt = is_noisy & may_be_real & (lengths < _DOUBT[1] * limits)
     flat = np.concatenate([axes * is_flat, eye * is_idle], axis=-1)
     tilts = np.concatenate([limits * is_flat * 2 / _ZERO, 0 * limits], axis=-1)[..., 0, :]
     return axes / np.where(is_flat, np.inf, lengths), flat, tilts, is_near, axes * in_doubt
