@@ -58,6 +58,8 @@ from infogeo.geometry.divergences import (
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.geometry.metric import fisher, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
+from infogeo.models.density import DensityModel
+from infogeo.models.scipy_model import ScipyModel
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
@@ -77,6 +79,7 @@ __all__ = [
     "Clustering",
     "ComplexCenteredNormal",
     "ConvergenceError",
+    "DensityModel",
     "Dirichlet",
     "Estimate",
     "Exponential",
@@ -99,6 +102,7 @@ __all__ = [
     "Point",
     "Poisson",
     "Product",
+    "ScipyModel",
     "Subfamily",
     "Tangent",
     "VonMises",

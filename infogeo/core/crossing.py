@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from infogeo.core.boxes import union
-from infogeo.core.expectation import NOISE_FLOOR, Integral, Rows, check_found, taker
+from infogeo.core.expectation import NOISE_FLOOR, Integral, Rows, check_found, closer_look, taker
 from infogeo.core.point import State
 from infogeo.numerics import Array, ratio_terms
 from infogeo.numerics.quadrature import TOLERANCE
@@ -70,6 +70,9 @@ class Crossing:
             return [np.where((under < _FAINT) & (under > -np.inf), over, -np.inf)]
 
         logs = self._rows(p, q, order, terms, [NOISE_FLOOR, *floors])
+        if space := closer_look(self._space, logs[..., :2], (self._first, p), (self._second, q)):
+            self._space = space
+            logs = self._rows(p, q, order, terms, [NOISE_FLOOR, *floors])
         is_infinite = logs[..., 2] == np.inf
         if (doubtful := ~is_infinite & (logs[..., 2] > _FAINT)).any():
             # Inside the support, a zero is real only if the density does not fade into it.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
 
+from infogeo.core.boxes import with_breaks
 from infogeo.core.domains import Domain, Symmetric
 from infogeo.core.inputs import entry, first_index
 from infogeo.core.point import State
@@ -61,7 +63,7 @@ class Integral:
 
         self._shape, self._count = shape, math.prod(shape)
         integrand = quadrature.Integrand(at_coordinates, combined, tolerance)
-        self._problem = integrand, region.axes, self._count
+        self.problem = integrand, region.axes, self._count
         self._embed = region.embed
 
     @np.errstate(all="ignore")
@@ -79,12 +81,12 @@ class Integral:
         found: Rows = [np.empty((count, 0)) for count in rows]
         if self._count:
             least = np.array([np.broadcast_to(floor, self._shape).ravel() for floor in floors])
-            found = quadrature.integrate(*self._problem, least, covers)
+            found = quadrature.integrate(*self.problem, least, covers)
         return [np.transpose(a).reshape(*self._shape, n) for a, n in zip(found, rows, strict=True)]
 
     @np.errstate(all="ignore")
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        u = draw(*self._problem, n, rng)
+        u = draw(*self.problem, n, rng)
         return self._embed(u.reshape(n, *self._shape, u.shape[-1]))[0]
 
 
@@ -95,9 +97,21 @@ def taker(model: Model, state: State, shape: Shape) -> Callable[[tuple[Array, ..
     return lambda index: model._take(state, shape, index)
 
 
+def _is_whole(log_masses: Array) -> Array:
+    return (abs(log_masses) < 10 * quadrature.TOLERANCE).all(axis=-1)
+
+
+def closer_look(space: Domain, log_masses: Array, *points: tuple[Model, State]) -> Domain | None:
+    """Mark the peaks that quadrature missed, if mass is missing and the models know of any."""
+    if _is_whole(log_masses).all():
+        return None
+    peaks = [x for model, state in points for x in model._hidden_peaks(state)]
+    return functools.reduce(with_breaks, peaks, space) if peaks else None
+
+
 def check_found(log_masses: Array, values: Array, name: str) -> None:
     """Raise unless every value was found, and every density was seen to integrate to one."""
-    failed = np.isnan(values).any(axis=-1) | ~(abs(log_masses) < 10 * quadrature.TOLERANCE).all(-1)
+    failed = np.isnan(values).any(axis=-1) | ~_is_whole(log_masses)
     if failed.any():
         refuse(np.asarray(failed), name)
 
@@ -113,12 +127,18 @@ def refuse(failed: Array, name: str) -> NoReturn:
 def entropy(model: Model, state: State) -> Array:
     shape = model._batch_shape(state)
     at = taker(model, state, shape)
-    logs, means = Integral(
-        model.support,
-        shape,
-        lambda index, x: [model._log_density(at(index), x)],
-        lambda _, rows: ([rows[0]], [-rows[0]]),
-    ).values((1, 1), (0.0, quadrature.TOLERANCE))
+
+    def over(space: Domain) -> Rows:
+        return Integral(
+            space,
+            shape,
+            lambda index, x: [model._log_density(at(index), x)],
+            lambda _, rows: ([rows[0]], [-rows[0]]),
+        ).values((1, 1), (0.0, quadrature.TOLERANCE))
+
+    logs, means = over(model.support)
+    if space := closer_look(model.support, logs, (model, state)):
+        logs, means = over(space)
     check_found(logs, means, "entropy")
     return means[..., 0]
 

@@ -253,6 +253,10 @@ class Model(ABC):
         """Give log q(x)/p(x) with all its digits, if the model can, where it is small."""
         return None
 
+    def _hidden_peaks(self, state: State) -> list[Array]:
+        """Give observations on peaks that quadrature does not find by itself."""
+        return []
+
     def _noise_floor(self, p: State, q: State) -> Array | float:
         """Give the size below which a divergence by quadrature is lost in the rounding of q/p."""
         return expectation.NOISE_FLOOR

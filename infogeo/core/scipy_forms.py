@@ -16,7 +16,8 @@ def frozen(distribution: Any, name: str) -> Any:
         return distribution
     if distribution.numargs:
         raise TypeError(
-            f"{name} must be frozen: call scipy.stats.{distribution.name} with its parameters"
+            f"{name} must be frozen: call scipy.stats.{distribution.name} with its parameters; "
+            f"ig.ScipyModel(scipy.stats.{distribution.name}) makes a model of the whole family"
         )
     return distribution()
 

@@ -51,16 +51,17 @@ class Outer(NamedTuple):
     log_weights: Array
     log_floors: Array
 
+    def take(self, rows: Array) -> "Outer":
+        stencils = tuple((places[rows], stencil) for places, stencil in self.stencils)
+        weights, floors = self.log_weights[rows], self.log_floors[:, rows]
+        return Outer(self.owners[rows], self.x[rows], stencils, weights, floors)
+
     def fixed(self, rows: Array, nodes: Nodes) -> "Outer":
         """Fix one more axis, making an owner of each node of the panels of `rows`."""
-        rows = np.repeat(rows, nodes.x.shape[1])
-        stencils = [(places[rows], stencil) for places, stencil in self.stencils]
-        return Outer(
-            self.owners[rows],
-            np.column_stack([self.x[rows], nodes.x.ravel()]),
-            (*stencils, (nodes.places.ravel(), nodes.stencil)),
-            self.log_weights[rows],
-            self.log_floors[:, rows],
+        outer = self.take(np.repeat(rows, nodes.x.shape[1]))
+        return outer._replace(
+            x=np.column_stack([outer.x, nodes.x.ravel()]),
+            stencils=(*outer.stencils, (nodes.places.ravel(), nodes.stencil)),
         )
 
 

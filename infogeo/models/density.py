@@ -1,0 +1,282 @@
+"""Models made from a user's log-density."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from infogeo.core.domains import Domain
+from infogeo.core.information import Information
+from infogeo.core.inputs import as_count, as_floats, show
+from infogeo.core.point import State
+from infogeo.core.regions import dimension
+from infogeo.core.supports import as_support
+from infogeo.errors import ConvergenceError
+from infogeo.families.bases import called
+from infogeo.models import density_integrals as integrals
+from infogeo.models.declared import DeclaredModel, Params
+from infogeo.models.density_scores import Function, Grid, Tally, slopes
+from infogeo.numerics import Array, Shape
+from infogeo.numerics.quadrature import MAX_AXES
+
+
+class DensityModel(DeclaredModel):
+    """Any regular model, from its log-density: F = E[∇log p(x)·∇log p(x)ᵀ].
+
+    Expectations come by adaptive quadrature in up to three dimensions. Beyond that, F comes from
+    seeded draws, with a standard error, and entropy and divergences are refused.
+
+    Parameters
+    ----------
+    logpdf : callable
+        ``logpdf(x, **params)`` takes n observations, shape (n, *event), and a float for each
+        parameter. It gives n logarithms of a normalised density or probability. It is never
+        called outside the support or the ranges of the parameters.
+    params : list of str, or dict
+        The names of the parameters, or a dict from name to (low, high).
+    support
+        A tuple (low, high), whose ends may be infinite; a `range` or `integers`; a list of those,
+        for a box; or an array of values. It must not move with the parameters.
+    score : callable, optional
+        ``score(x, **params)`` gives the derivatives of `logpdf`: an array (n, dim), a dict by
+        name, or a tuple of one array for each parameter. By default they are found numerically.
+    sample : callable, optional
+        ``sample(n, rng, **params)`` gives draws, shape (n, *event), from a NumPy generator.
+    broadcasts : bool
+        True if `logpdf` and `score` also take parameters of shape (n,), one for each observation.
+        A batch then needs far fewer calls.
+    executor : concurrent.futures.Executor, optional
+        Runs the calls for different parameters side by side. A pickled model leaves it behind.
+    draws : int
+        The least number of draws from which F comes beyond three dimensions.
+
+    Examples
+    --------
+    >>> def cauchy(x, centre, width):
+    ...     return -np.log(np.pi * width) - np.log1p(((x - centre) / width) ** 2)
+    >>> model = ig.DensityModel(cauchy, {"centre": None, "width": (0, None)}, (-np.inf, np.inf))
+    >>> np.diag(ig.fisher(model(centre=3, width=0.5)))
+    array([2., 2.])
+    """
+
+    _user_logpdf: Callable[..., Any]
+    _user_score: Callable[..., Any] | None
+    _user_sample: Callable[..., Any] | None
+    _support: Domain
+    _broadcasts: bool
+    _set_size: int
+    _executor: Executor | None = None
+
+    def __init__(
+        self,
+        logpdf: Callable[..., Any],
+        params: Params,
+        support: Any,
+        *,
+        score: Callable[..., Any] | None = None,
+        sample: Callable[..., Any] | None = None,
+        broadcasts: bool = False,
+        executor: Executor | None = None,
+        draws: int = 2**16,
+    ) -> None:
+        self._declare(params)
+        self._check_signature(logpdf, "logpdf", "x")
+        if score is not None:
+            self._check_signature(score, "score", "x")
+        if sample is not None:
+            self._check_signature(sample, "sample", "n", "rng")
+        if not (executor is None or hasattr(executor, "map")):
+            raise TypeError(f"executor must be one of concurrent.futures, not {executor!r}")
+        vars(self).update(_executor=executor)
+        self._fix(
+            _user_logpdf=logpdf,
+            _ranges=tuple(self.parameters.items()),
+            _support=as_support(support),
+            _user_score=score,
+            _user_sample=sample,
+            _broadcasts=bool(broadcasts),
+            # Sobol points are even only in powers of two.
+            _set_size=1 << ((as_count(draws, "draws", 1024) - 1) // integrals.SETS).bit_length(),
+        )
+
+    def _check_signature(self, function: Any, name: str, *first: str) -> None:
+        try:
+            inspect.signature(function).bind(*first, **self.parameters)
+        except ValueError:  # compiled functions show none
+            pass
+        except TypeError as error:
+            call = ", ".join([*first, *(f"{key}=..." for key in self.parameters)])
+            raise TypeError(f"{name} must be a function that takes ({call}): {error}") from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_executor": None}
+
+    @property
+    def support(self) -> Domain:
+        """The set of possible observations."""
+        return self._support
+
+    def _show(self, row: Array) -> str:
+        return ", ".join(f"{k}={value:.9g}" for k, value in zip(self.names, row, strict=True))
+
+    # The user's functions. These methods take parameters as `rows`, of shape (..., dim).
+
+    def _apply(self, call: Callable[..., Array], fill: Array, rows: Array, x: Array) -> Array:
+        """Make one call for each distinct row, or one for all. Outside the support give `fill`."""
+        inside = self.support.contains(x)
+        shape, event = np.broadcast_shapes(rows.shape[:-1], inside.shape), self.support.shape
+        inside = np.broadcast_to(inside, shape)
+        x = np.broadcast_to(x, shape + event)[inside]
+        flat = np.ascontiguousarray(rows.reshape(-1, self.dim))
+        _, first, kinds = np.unique(flat.view(f"V{8 * self.dim}")[:, 0], True, True)
+        kinds = np.broadcast_to(kinds.reshape(rows.shape[:-1]), shape)[inside]
+        values = np.empty((len(x), len(fill)))
+        if len(x) and self._broadcasts and len(first) > 1:
+            values = call(x, dict(zip(self.names, flat[first].T[:, kinds], strict=True)))
+        elif len(x):
+            order = np.argsort(kinds, kind="stable")
+            starts = np.flatnonzero(np.diff(kinds[order], prepend=-1))
+            used = flat[first[kinds[order[starts]]]]
+            params = [dict(zip(self.names, row, strict=True)) for row in used]
+            run = self._executor.map if self._executor and len(params) > 1 else map
+            values[order] = np.concatenate(list(run(call, np.split(x[order], starts[1:]), params)))
+        out = np.full((*shape, len(fill)), fill)
+        out[inside] = values
+        return np.moveaxis(out, -1, 0)
+
+    def _logs(self, rows: Array, x: Array, is_trial: bool = False) -> Array:
+        """Give log p along a new first axis. NaN counts as zero, which the total mass checks."""
+        call = functools.partial(_logs_of, self._user_logpdf, is_trial)
+        return np.fmax(self._apply(call, np.array([-np.inf]), rows, x), -np.inf)
+
+    def _nearby_logs(self, rows: Array, x: Array) -> Array:
+        return self._logs(rows, x, is_trial=True)
+
+    def _given_scores(self, rows: Array, x: Array) -> Array:
+        call = functools.partial(_scores_of, self._user_score)
+        return self._apply(call, np.full(self.dim, np.nan), rows, x)
+
+    def _given_draws(self, row: Array, n: int, rng: np.random.Generator) -> Array:
+        assert self._user_sample is not None
+        x = self._user_sample(n, rng, **dict(zip(self.names, row, strict=True)))
+        x = self.support.convert(x, "the result of sample", {})
+        if x.shape != (shape := (n, *self.support.shape)):
+            raise ValueError(f"sample must give shape {shape} for n = {n}, but it gave {x.shape}")
+        return self.support.checked(x, "the result of sample")
+
+    # The hooks.
+
+    def _rows(self, state: State) -> tuple[Array, Array]:
+        """Give the distinct points, and the place among them of each entry of the batch."""
+        coords = self._coords(state, "params")
+        rows, places = np.unique(coords.reshape(-1, self.dim), axis=0, return_inverse=True)
+        return rows, places.reshape(coords.shape[:-1])
+
+    def _logpdf(self, state: State, x: Array) -> Array:
+        call = functools.partial(_logs_of, self._user_logpdf, False)
+        return self._apply(call, np.array([-np.inf]), self._coords(state, "params"), x)[0]
+
+    def _tally(self, rows: Array, only_check: bool = False) -> Tally:
+        tally = Tally(self, rows)
+        if dimension(self.support) > MAX_AXES:
+            integrals.add_by_sampling(tally, self._set_size)
+        else:
+            integrals.add_by_quadrature(tally, only_check)
+        return tally
+
+    @np.errstate(all="ignore")
+    def _information(self, state: State) -> Information:
+        rows, places = self._rows(state)
+        is_sampled = dimension(self.support) > MAX_AXES
+        leeway = 6 / np.sqrt(integrals.SETS * self._set_size) if is_sampled else 0.0
+        found = self._tally(rows).information(leeway)
+        return Information(*(np.asarray(part)[places] for part in found))
+
+    def _score(self, state: State, x: Array) -> Array:
+        coords, event = self._coords(state, "params"), self.support.shape
+        shape = np.broadcast_shapes(coords.shape[:-1], self.support.batch_shape(x))
+        scores = np.empty((np.prod(shape, dtype=int), self.dim))
+        if len(scores):
+            self._tally(self._rows(state)[0], only_check=True)
+            rows = coords.reshape(-1, self.dim)
+            owners = np.broadcast_to(np.arange(len(rows)).reshape(coords.shape[:-1]), shape)
+            order = np.argsort(owners, axis=None, kind="stable").reshape(len(rows), -1)
+            x = np.broadcast_to(x, shape + event).reshape(-1, *event)[order, None]
+            scores[order] = self._scores_at(rows, x)
+        return scores.reshape(*shape, self.dim)
+
+    def _scores_at(self, rows: Array, x: Array) -> Array:
+        """Differentiate at observations (n, groups, 1, *event), each with its own step."""
+
+        def at(function: Function, trials: Array, owners: Array) -> Array:
+            return function(trials[:, None, None], x[owners])
+
+        grid = Grid(rows, np.zeros(x.shape[:3]), at)
+        logs = grid.here(self._logs)[0]
+        found = slopes(self, grid, logs, np.isfinite(logs) + 0.0)
+        is_dense = np.isfinite(logs).mT
+        for i, j, k in np.argwhere(~found.is_trusted & is_dense)[:1]:
+            raise ConvergenceError(
+                f"the score in {self.names[j]!r} cannot be found at {self._show(rows[i])} and "
+                f"x = {show(x[i, k, 0])}: logpdf has a kink there, or is too noisy; pass score="
+            )
+        return np.where(is_dense, found.values[..., 0], np.nan).mT
+
+    def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
+        n, event = shape[0], self.support.shape
+        rows = np.broadcast_to(self._coords(state, "params"), (*shape[1:], self.dim))
+        rows = rows.reshape(-1, self.dim)
+        x = np.empty((n, len(rows), *event))
+        if self._user_sample is not None:
+            for i, row in enumerate(rows):
+                x[:, i] = self._given_draws(row, n, rng)
+        elif dimension(self.support) > MAX_AXES:
+            raise ValueError("beyond 3 dimensions, draws need sample=, a function that makes them")
+        else:
+            for rule, space, tolerance, _ in integrals.covers(self, rows):
+                own = np.unique(rule.owners)
+                x[:, own] = integrals.integral(self._logs, rows[own], space, tolerance).sample(n, rng)
+        return x.reshape(shape + event)
+
+    @np.errstate(all="ignore")
+    def _hidden_peaks(self, state: State) -> list[Array]:
+        return [x for cover in integrals.covers(self, self._rows(state)[0]) for x in cover.peaks]
+
+
+@np.errstate(all="ignore")
+def _logs_of(logpdf: Callable[..., Any], is_trial: bool, x: Array, params: dict[str, Any]) -> Array:
+    try:
+        logs = called(functools.partial(logpdf, **params), x, "logpdf")
+    except (TypeError, ArithmeticError):
+        if not is_trial:  # a step may leave a range that was not declared
+            raise
+        return np.full((len(x), 1), np.nan)
+    logs = as_floats(logs, "the result of logpdf")
+    if logs.shape != (len(x),) and not logs.size == len(x) == 1:
+        raise ValueError(
+            f"logpdf must give one value for each observation, shape {(len(x),)} for x of shape "
+            f"{x.shape}, but it gave shape {logs.shape}"
+        )
+    return logs.reshape(-1, 1)
+
+
+@np.errstate(all="ignore")
+def _scores_of(score: Callable[..., Any], x: Array, params: dict[str, Any]) -> Array:
+    result = called(functools.partial(score, **params), x, "score")
+    if isinstance(result, Mapping) or hasattr(result, "columns"):
+        if set(result) != set(params):
+            raise ValueError(f"score must give the names {list(params)}, not {list(result)}")
+        result = tuple(result[name] for name in params)
+    if isinstance(result, tuple | list):
+        result = np.stack(np.broadcast_arrays(*result, np.empty(len(x)))[:-1], axis=-1)
+    scores = as_floats(result, "the result of score")
+    scores = scores[:, None] if scores.ndim == 1 else scores
+    if scores.shape != (len(x), len(params)):
+        raise ValueError(
+            f"score must give shape {(len(x), len(params))} for {len(x)} observations, or a tuple "
+            f"or a dict of one array for each parameter, but it gave shape {scores.shape}"
+        )
+    return scores

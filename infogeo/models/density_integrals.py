@@ -1,0 +1,248 @@
+"""Where a user's density has its mass: the nodes of quadrature, or draws beyond three dimensions."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from infogeo.core.boxes import sides_of, with_breaks
+from infogeo.core.domains import Domain
+from infogeo.core.expectation import Integral
+from infogeo.core.probes import probes
+from infogeo.core.regions import dimension
+from infogeo.errors import ConvergenceError
+from infogeo.models.density_scores import Function, Grid, Tally, check_support, slopes
+from infogeo.numerics import Array
+from infogeo.numerics.importance import weighted_draws
+from infogeo.numerics.jacobians import length
+from infogeo.numerics.nodes import Nodes
+from infogeo.numerics.panels import Panels, halves, rules
+from infogeo.numerics.quadrature import Nest, blocks
+from infogeo.numerics.rules import Rule, placed, settled
+
+if TYPE_CHECKING:
+    from infogeo.models.density import DensityModel
+
+# By the number of axes: the tolerance, and the log mass below which a node is left out.
+_TOLERANCES, _CUTS = (1e-9, 1e-7, 1e-5), (-600, -50, -45)
+_LOOSEST, _MASS_LEEWAY = 3e-4, 1e-5
+_CHUNK, _MAX_ROUNDS, _MAX_SPLITS = 4096, 40, 300
+SETS = 16  # of draws, whose spread shows the error
+_WIDEST_SCATTER = 0.1
+
+
+class Cover(NamedTuple):
+    """A rule that holds all the mass of some points, and what it took to find it."""
+
+    rule: Rule
+    space: Domain
+    tolerance: float
+    peaks: list[Array]
+
+
+def integral(function: Function, rows: Array, space: Domain, tolerance: float) -> Integral:
+    return Integral(
+        space,
+        (len(rows),),
+        lambda index, x: list(function(rows[index], x)),
+        lambda _, logs: ([logs[0]], []),
+        tolerance,
+    )
+
+
+def covers(model: DensityModel, coords: Array) -> Iterator[Cover]:
+    """Settle quadrature on each density, or say why that fails."""
+    _, axes, _ = integral(model._logs, coords, model.support, 0).problem
+    tolerance = _TOLERANCES[len(axes) - 1]
+
+    def attempt(owners: Array, tolerance: float, peaks: list[Array]) -> tuple[Cover, Array, Array]:
+        space = functools.reduce(with_breaks, peaks, model.support)
+        integrand, axes, _ = integral(model._logs, coords, space, tolerance).problem
+        outer = next(blocks(axes, len(owners), 0.0))._replace(owners=owners)
+        rule, sums = settled(integrand, axes, outer, _CUTS[len(axes) - 1])
+        errors = np.exp(sums.log_errors[0] - sums.logs[0])
+        return Cover(rule, space, tolerance, peaks), np.exp(sums.logs[0]), errors
+
+    for block in blocks(axes, len(coords), 0.0):
+        cover, masses, errors = attempt(block.owners, tolerance, [])
+        is_whole = abs(masses - 1) < _MASS_LEEWAY
+        is_sound = is_whole & (errors <= tolerance)
+        yield cover._replace(rule=cover.rule.take(np.isin(cover.rule.owners, block.owners[is_sound])))
+        for i in np.flatnonzero(~is_sound):
+            owner, mass, error, peaks = block.owners[i, None], masses[i], errors[i], []
+            if not is_whole[i] and (peaks := _candidates(model, coords[owner[0]])):
+                cover, (mass,), (error,) = attempt(owner, tolerance, peaks)
+            if error > tolerance or not peaks:  # the error that is left shows the noise
+                looser = np.clip(20 * np.nan_to_num(error), tolerance, _LOOSEST)
+                cover, (mass,), (error,) = attempt(owner, looser, peaks)
+            if not abs(mass - 1) < _MASS_LEEWAY + np.nan_to_num(error):
+                raise ValueError(_not_whole(model, coords[owner[0]], f"{mass:.7g}"))
+            if not error <= cover.tolerance:
+                raise ConvergenceError(
+                    f"the density at {model._show(coords[owner[0]])} cannot be integrated to "
+                    f"{_LOOSEST:g}: it is too noisy, too narrow or too singular for float64"
+                )
+            yield cover
+
+
+def _not_whole(model: DensityModel, row: Array, mass: str) -> str:
+    return (
+        f"the density at {model._show(row)} must integrate to 1, but the mass found is {mass}; "
+        "logpdf must give the logarithm of the density, with its constant, on the support stated. "
+        "If it does, a narrow peak was missed: pass sample= to show where the mass is"
+    )
+
+
+def _candidates(model: DensityModel, row: Array) -> list[Array]:
+    """Seek peaks that are zero all around: at the parameters, at every scale, and among draws."""
+    event = model.support.shape
+    values = np.unique(np.r_[row, -row, 0])
+    picks = np.random.default_rng(0).choice(values, (4000, *event)) if event else values
+    found = [picks, probes(model.support)]
+    if model._user_sample is not None:
+        found.append(model._given_draws(row, 64, np.random.default_rng(0)))
+    peaks = []
+    for x in found:
+        logs = model._logs(row, x)[0]
+        order = np.argsort(-logs)[: 1 if event or x is found[1] else None]
+        peaks += list(x[order[np.isfinite(logs[order])]])
+    return peaks
+
+
+def add_by_quadrature(tally: Tally, only_check: bool = False) -> None:
+    """Differentiate on the nodes that each density needs, and split panels where its scores need."""
+    for cover in covers(tally.model, tally.coords):
+        rule, owners = cover.rule, cover.rule.owners
+        tally.scatter[owners] = cover.tolerance
+        most = np.bincount(owners, minlength=len(tally.coords)) + _MAX_SPLITS
+        for turn in range(1 if only_check else _MAX_ROUNDS):
+            if not len(owners := rule.owners):
+                break
+            counts = np.bincount(owners, minlength=len(most))
+            may_split = (counts < most) & (turn + 1 < _MAX_ROUNDS)
+            # Every chunk takes panels from all over, so that it shows the size of F.
+            order = np.argsort(owners, kind="stable")
+            chunks = -(-counts.max() * np.count_nonzero(counts) // _CHUNK)
+            parts = [
+                _add_panels(tally, cover._replace(rule=rule.take(part)), turn == 0, may_split)
+                for part in (order[start::chunks] for start in range(min(chunks, len(order))))
+            ]
+            rule = Rule(rule.outer, Panels(*map(np.concatenate, zip(*parts, strict=True))))
+
+
+def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) -> Panels:
+    """Add the panels on which the scores are resolved, and give the halves of the others."""
+    model, (outer, panels), tolerance = tally.model, cover.rule, cover.tolerance
+    owners, starts, counts = np.unique(cover.rule.owners, return_index=True, return_counts=True)
+    # A point with fewer panels than the others repeats some, which do not count.
+    is_own = np.arange(counts.max()) < counts[:, None]
+    table = starts[:, None] + np.arange(counts.max()) % counts[:, None]
+    nest = Nest(*integral(model._logs, tally.coords, cover.space, 0).problem[:2], np.inf)
+    nodes, log_weights = placed(nest, cover.rule)
+
+    def at(function: Function, rows: Array, points: Array) -> Array:
+        index = table[points].ravel()
+        trials = outer.take(panels.owner[index])
+        trials = trials._replace(owners=np.arange(len(rows)).repeat(table.shape[1]))
+        there = Nodes(*(array[index] for array in nodes[:-1]), nodes.stencil)
+        nest.integrand = integral(function, rows, cover.space, 0).problem[0]
+        values = nest.ingredients(trials, np.arange(len(index)), there)
+        return values.reshape(len(values), len(rows), table.shape[1], -1)
+
+    grid = Grid(tally.coords[owners], log_weights[table], lambda *arguments: at(*arguments)[1:])
+    log_jacobian, logs = at(model._logs, grid.coords, np.arange(len(owners)))
+    grid = grid._replace(log_weights=grid.log_weights + log_jacobian)
+    cut, log_masses = _CUTS[len(nest.axes) - 1], grid.log_weights + logs
+    roots = np.where(log_masses > cut, np.exp(log_masses / 2), 0)
+    found = slopes(model, grid, logs, roots)
+
+    values, errors = np.nan_to_num(found.values), np.nan_to_num(found.errors)
+    squares, masses = values**2, np.vecdot(roots, roots)[:, None]
+    parts = squares.sum(axis=-1)
+    seen = tally.mass[owners, None] + np.vecdot(masses, is_own[:, None])
+    sizes = np.vecdot(parts, is_own[:, None]) + length(tally.root[owners].mT) ** 2
+    sizes = np.sqrt(sizes / seen)[..., None]
+    if is_first:
+        check_support(model, grid, logs, sizes[..., 0], (logs == -np.inf).any(axis=(1, 2)))
+
+    # The error in ∫ p·score², and in ∫ p·score, which shows where a score changes its sign.
+    matrix = rules(panels)[1]
+    matrix = matrix[table][:, None] if matrix.ndim > 2 else matrix
+    tails = np.nan_to_num(matrix[..., 1:4] / matrix[..., :1])
+    slack = abs(np.vecmat(squares, tails)).sum(axis=-1)
+    slack += sizes * abs(np.vecmat(values * roots[:, None], tails)).sum(axis=-1)
+    slack = np.where(panels.is_rough[table][:, None], parts, slack)
+    spans = np.sqrt(parts) + sizes * np.sqrt(masses)
+    slack = np.maximum(0, slack - spans * (10 * errors + 5 * tolerance * spans))
+    is_open = (slack > tolerance * sizes**2) | (np.isnan(found.errors) & (masses > tolerance))
+    is_open &= np.isfinite(found.errors).any(axis=-1, keepdims=True)
+    split = is_open.any(axis=1) & is_own & ~panels.is_last[table] & may_split[owners, None]
+    # If the faintest nodes still add to F, so would those that were left out.
+    slack += np.vecdot(squares, (log_masses < 0.8 * cut)[:, None])
+    tally.slack[owners] += np.sum(slack, axis=-1, where=(is_own & ~split)[:, None])
+    tally.add(owners, roots, found, is_own & ~split)
+    return halves(panels.take(table[split]))
+
+
+def add_by_sampling(tally: Tally, size: int) -> None:
+    """Average over `SETS` sets of `size` draws, the same for a point in whatever batch it is."""
+    model = tally.model
+    for i, row in enumerate(tally.coords):
+        x, log_weights = _draws(model, row, size)
+
+        def at(function: Function, rows: Array, _: Array, x: Array = x) -> Array:
+            return function(rows[:, None, None], x)
+
+        logs = model._logs(row, x)
+        if log_weights is None:
+            if not np.isfinite(logs).all():
+                raise ValueError(f"sample gave a draw at {model._show(row)} whose density is zero")
+            log_weights = -logs[0]
+        grid = Grid(row[None], log_weights[None] - np.log(SETS * size), at)
+        roots = np.nan_to_num(np.exp((grid.log_weights + logs) / 2))
+        masses = SETS * np.vecdot(roots[0], roots[0])
+        mass, error = masses.mean(), masses.std(ddof=1) / np.sqrt(SETS)
+        if not mass**2 > 0.01 * SETS * size * np.sum(roots**4):
+            raise ConvergenceError(
+                f"importance sampling found too few effective draws at {model._show(row)}; "
+                "pass sample=, a function that draws from the density"
+            )
+        if not abs(mass - 1) < 5 * error + _MASS_LEEWAY:
+            raise ValueError(_not_whole(model, row, f"{mass:.5g} ± {error:.1g}"))
+        found = slopes(model, grid, logs, roots)
+        values = np.nan_to_num(found.values[0])
+        check_support(model, grid, logs, length(length(values))[None], np.ones(1))
+        tally.add(np.array([i]), roots, found, np.ones((1, SETS), bool))
+        # The standard error of vᵀF v, along each parameter and each principal axis.
+        sizes = np.maximum(length(tally.root[i].T), 1e-300)
+        _, lengths, axes = np.linalg.svd(tally.root[i] / sizes)
+        directions = np.r_[np.eye(model.dim), axes[lengths > 1e-6]] / sizes
+        squares = length(np.tensordot(directions, values, 1)) ** 2 / masses
+        spread = np.nan_to_num(squares.std(axis=-1, ddof=1) / squares.mean(axis=-1))
+        tally.scatter[i] = spread.max() / np.sqrt(SETS)
+        if tally.scatter[i] > _WIDEST_SCATTER:
+            raise ConvergenceError(
+                f"the Fisher information at {model._show(row)} is infinite, or needs more draws: "
+                f"{SETS * size:,} leave a standard error of {tally.scatter[i]:.0%}; raise draws="
+            )
+
+
+def _draws(model: DensityModel, row: Array, size: int) -> tuple[Array, Array | None]:
+    shape = (SETS, size, *model.support.shape)
+    if model._user_sample is not None:
+        return model._given_draws(row, SETS * size, np.random.default_rng(0)).reshape(shape), None
+    sides = sides_of(model.support)
+    if sides is None or any(side.integer for side in sides):
+        raise ValueError(
+            "beyond 3 dimensions F comes by sampling, which on this support needs sample=, "
+            "a function that draws from the density"
+        )
+    ends = low, high = np.array([(side.low, side.high) for side in sides]).T
+    middle = np.nan_to_num(np.select(np.isfinite([high - low, low, high]), [low / 2 + high / 2, low + 1, high - 1]))
+    starts = [x for x in _candidates(model, row) if ((low < x) & (x < high)).all()]
+    x, log_weights = weighted_draws(lambda x: model._logs(row, x)[0], ends, [*starts, middle][0], SETS, size)
+    return x.reshape(shape), log_weights

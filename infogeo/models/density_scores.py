@@ -1,0 +1,154 @@
+"""Scores of a user's density on weighted observations, and the Fisher matrix that they add up to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+
+from infogeo.core.information import Information
+from infogeo.errors import ConvergenceError
+from infogeo.numerics import Array
+from infogeo.numerics.jacobians import Slopes, jacobian, length
+
+if TYPE_CHECKING:
+    from infogeo.models.density import DensityModel
+
+# Takes parameters (..., dim) and observations (..., *event), and gives rows of values.
+Function: TypeAlias = Callable[[Array, Array], Array]
+
+TRUSTED = 1e-3
+# Rounding may turn this much mass into zeros, as in a difference of two distribution functions.
+_ROUNDED_AWAY = 1e-12
+
+
+class Grid(NamedTuple):
+    """Groups of observations for n points. Each group has its own step of differentiation."""
+
+    coords: Array  # (n, dim)
+    log_weights: Array  # (n, groups, m)
+    # Evaluates a function with other parameters (k, dim), each on the observations of one point.
+    at: Callable[[Function, Array, Array], Array]
+
+    def here(self, function: Function) -> Array:
+        return self.at(function, self.coords, np.arange(len(self.coords)))
+
+
+def slopes(model: DensityModel, grid: Grid, logs: Array, roots: Array) -> Slopes:
+    """Give the scores times `roots`, at observations whose log-densities are `logs`."""
+    if model._user_score is not None:
+        values = np.where(roots > 0, grid.here(model._given_scores) * roots, 0).swapaxes(0, 1)
+        errors = 1e-14 * length(values)
+        return Slopes(values, errors, np.isfinite(errors))
+    top = roots.max(axis=-1, keepdims=True)
+    shares = np.nan_to_num(roots / top)
+
+    def change(rows: Array, owners: Array) -> Array:
+        changes = (grid.at(model._nearby_logs, rows, owners)[0] - logs[owners]) * shares[owners]
+        # A faint observation that underflows must not spoil its group.
+        return np.where(np.isfinite(changes) | (shares[owners] > 1e-8), changes, 0)
+
+    sizes = np.where(shares > 0, shares * (1 + abs(logs)), 0)
+    values, errors, is_trusted = jacobian(change, grid.coords, model._ends, sizes)
+    return Slopes(values * top[:, None], errors * top[:, None, :, 0], is_trusted)
+
+
+def check_support(model: DensityModel, grid: Grid, logs: Array, sizes: Array, has_edge: Array) -> None:
+    """Raise if a parameter turns a density into zero, or zero into a density.
+
+    Underflow does that too, but not at a tiny step, nor to any mass worth the name at a tenth of a
+    standard error, which is 1/`sizes`. That step is tried only where zeros may lie near.
+    """
+    coords, (low, high) = grid.coords, model._ends
+    reach = np.maximum(abs(coords), 1)
+    tiny = np.maximum(1e-7 * np.fmin(1 / sizes, reach), 2 * np.spacing(abs(coords)))
+    wide = 0.1 * np.where(sizes > 0, 1 / sizes, reach) * has_edge[:, None]
+    for steps, bearable in ((tiny, 0), (wide, _ROUNDED_AWAY)):
+        moves = np.array([-steps, steps]).clip((low - coords) / 2, (high - coords) / 2)
+        index = _, owners, axes = np.nonzero(moves)
+        if not len(owners):
+            continue
+        rows = coords[owners]
+        rows[np.arange(len(rows)), axes] += moves[index]
+        before, after = logs[owners], grid.at(model._nearby_logs, rows, owners)[0]
+        masses = np.nan_to_num(np.exp(np.maximum(before, after) + grid.log_weights[owners]))
+        flipped = np.sum(masses, (1, 2), where=np.minimum(before, after) == -np.inf)
+        # Where nothing is left, the parameter has only left a range that was not declared.
+        if (is_moved := (flipped > bearable) & np.isfinite(after).any(axis=(1, 2))).any():
+            name = model.names[axes[is_moved.argmax()]]
+            raise ValueError(
+                f"the support moves with {name!r} at {model._show(coords[owners[is_moved.argmax()]])}"
+                f", so the model is not regular there, and has no finite Fisher information; fix "
+                f"{name!r}, or if logpdf only fails beyond its range, give that range in params"
+            )
+
+
+class Tally:
+    """The sums over observations that make F, and that show how far to trust it."""
+
+    def __init__(self, model: DensityModel, coords: Array) -> None:
+        self.model, self.coords = model, coords
+        self.root = np.zeros((*coords.shape, model.dim))
+        self.mass, self.scatter = np.zeros((2, len(coords)))
+        # For each parameter: ∫ p·score; ∫ p·error and ∫ p·error²; the mass on which the score is
+        # not known; and the error that quadrature leaves in the diagonal of F.
+        self.mean, self.blur, self.noise, self.lost, self.slack = np.zeros((5, *coords.shape))
+
+    def add(self, owners: Array, roots: Array, found: Slopes, counts: Array) -> None:
+        """Take in the groups that count. `roots` are the square roots of the masses."""
+        roots = roots * counts[..., None]
+        masses = np.vecdot(roots, roots)[:, None]
+        is_known = np.isfinite(found.errors) & counts[:, None]
+        values = np.where(is_known[..., None], found.values, 0)
+        errors = np.where(is_known, found.errors, 0)
+        columns = values.reshape(*values.shape[:2], -1).mT
+        self.root[owners] = np.linalg.qr(np.concatenate([self.root[owners], columns], 1), mode="r")
+        self.mass[owners] += masses.sum(axis=(1, 2))
+        self.mean[owners] += np.einsum("nigm,ngm->ni", values, roots)
+        self.blur[owners] += np.vecdot(errors, np.sqrt(masses))
+        self.noise[owners] += np.vecdot(errors, errors)
+        self.lost[owners] += np.vecdot(masses, ~(is_known & found.is_trusted))
+
+    def information(self, leeway: float = 0.0) -> Information:
+        """Give F, unless it cannot be trusted. The mean score may be `leeway` standard errors."""
+        root = self.root / np.sqrt(self.mass)[:, None, None]
+        sizes = length(root.mT)
+        floors = np.sqrt(self.noise / self.mass[:, None]) + 1e-14 * sizes
+        is_null = (sizes <= 3 * floors) & (self.lost < TRUSTED)
+        slack, drift = np.where(is_null, 0, [self.slack / sizes**2, (abs(self.mean) - floors) / sizes])
+        is_blurred = ~(is_null | (2 * floors < TRUSTED * sizes))
+        is_spread = (self.blur**2 > 0.03 * self.noise) & (slack < 1)
+        unsure = "the Fisher information in {name!r} at {point} "
+        faults = [
+            (
+                (sizes == 0) & ~is_null,
+                ValueError,
+                "the score in {name!r} is not finite at {point} or beside it: an integer cannot be "
+                "a parameter, nor can anything that moves the support",
+            ),
+            (
+                is_blurred & is_spread,
+                ConvergenceError,
+                unsure + f"cannot be found to {TRUSTED:g}: logpdf is too noisy or uneven in it, for "
+                "how little it changes; make logpdf more exact, or pass score=",
+            ),
+            (
+                is_blurred | ~(slack < TRUSTED),
+                ConvergenceError,
+                unsure + "is infinite, or too nearly so to be found: the score grows without bound "
+                "at a cusp or a zero of the density, or in its tails",
+            ),
+            (
+                drift > TRUSTED + leeway,
+                ValueError,
+                "the score in {name!r} has mean {mean:.3g} at {point}, not 0: the density does not "
+                "stay normalised as {name!r} changes, its support moves, or score or sample is wrong",
+            ),
+        ]
+        for is_fault, kind, message in faults:
+            for i, j in np.argwhere(is_fault)[:1]:
+                point, name = self.model._show(self.coords[i]), self.model.names[j]
+                raise kind(message.format(name=name, point=point, mean=self.mean[i, j]))
+        shown = np.maximum(slack, 0 if leeway else drift).max(axis=-1)
+        return Information(root, floors, self.scatter + shown)
