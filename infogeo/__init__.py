@@ -58,7 +58,10 @@ from infogeo.geometry.divergences import (
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.geometry.metric import fisher, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
+from infogeo.models.curved import CurvedFamily, reparametrize
 from infogeo.models.density import DensityModel
+from infogeo.models.fixed import fix
+from infogeo.models.gaussian import GaussianModel
 from infogeo.models.scipy_model import ScipyModel
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
@@ -79,6 +82,7 @@ __all__ = [
     "Clustering",
     "ComplexCenteredNormal",
     "ConvergenceError",
+    "CurvedFamily",
     "DensityModel",
     "Dirichlet",
     "Estimate",
@@ -86,6 +90,7 @@ __all__ = [
     "ExponentialFamily",
     "ExponentialModel",
     "Gamma",
+    "GaussianModel",
     "Geodesic",
     "Geometric",
     "InfeasibleError",
@@ -119,6 +124,7 @@ __all__ = [
     "exponential_segment",
     "fisher",
     "fit",
+    "fix",
     "from_mixed",
     "from_scipy",
     "geodesic",
@@ -139,6 +145,7 @@ __all__ = [
     "project",
     "rake",
     "renyi",
+    "reparametrize",
     "riemann",
     "scalar_curvature",
     "sectional_curvature",

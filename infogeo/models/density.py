@@ -216,7 +216,7 @@ class DensityModel(DeclaredModel):
 
         grid = Grid(rows, np.zeros(x.shape[:3]), at)
         logs = grid.here(self._logs)[0]
-        found = slopes(self, grid, logs, np.isfinite(logs) + 0.0)
+        found = slopes(self, grid, logs, np.isfinite(logs) + 0.0, None)
         is_dense = np.isfinite(logs).mT
         for i, j, k in np.argwhere(~found.is_trusted & is_dense)[:1]:
             raise ConvergenceError(

@@ -158,7 +158,7 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     grid = grid._replace(log_weights=grid.log_weights + log_jacobian)
     cut, log_masses = _CUTS[len(nest.axes) - 1], grid.log_weights + logs
     roots = np.where(log_masses > cut, np.exp(log_masses / 2), 0)
-    found = slopes(model, grid, logs, roots)
+    found = slopes(model, grid, logs, roots, 100 * tolerance)
 
     values, errors = np.nan_to_num(found.values), np.nan_to_num(found.errors)
     squares, masses = values**2, np.vecdot(roots, roots)[:, None]
@@ -178,8 +178,9 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     slack = np.where(panels.is_rough[table][:, None], parts, slack)
     spans = np.sqrt(parts) + sizes * np.sqrt(masses)
     slack = np.maximum(0, slack - spans * (10 * errors + 5 * tolerance * spans))
-    is_open = (slack > tolerance * sizes**2) | (np.isnan(found.errors) & (masses > tolerance))
-    is_open &= np.isfinite(found.errors).any(axis=-1, keepdims=True)
+    is_open = slack > tolerance * sizes**2
+    # Splitting also takes the weight off a node that is too near a kink to have a score.
+    is_open |= (errors**2 > sizes**2 * np.maximum(tolerance, 1e-6 * masses)) & (errors**2 > 1e-3 * parts)
     split = is_open.any(axis=1) & is_own & ~panels.is_last[table] & may_split[owners, None]
     # If the faintest nodes still add to F, so would those that were left out.
     slack += np.vecdot(squares, (log_masses < 0.8 * cut)[:, None])
@@ -213,7 +214,7 @@ def add_by_sampling(tally: Tally, size: int) -> None:
             )
         if not abs(mass - 1) < 5 * error + _MASS_LEEWAY:
             raise ValueError(_not_whole(model, row, f"{mass:.5g} ± {error:.1g}"))
-        found = slopes(model, grid, logs, roots)
+        found = slopes(model, grid, logs, roots, 1e-4)
         values = np.nan_to_num(found.values[0])
         check_support(model, grid, logs, length(length(values))[None], np.ones(1))
         tally.add(np.array([i]), roots, found, np.ones((1, SETS), bool))

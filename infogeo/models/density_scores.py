@@ -24,7 +24,7 @@ _ROUNDED_AWAY = 1e-12
 
 
 class Grid(NamedTuple):
-    """Groups of observations for n points. Each group has its own step of differentiation."""
+    """Groups of observations for each of n points."""
 
     coords: Array  # (n, dim)
     log_weights: Array  # (n, groups, m)
@@ -35,23 +35,50 @@ class Grid(NamedTuple):
         return self.at(function, self.coords, np.arange(len(self.coords)))
 
 
-def slopes(model: DensityModel, grid: Grid, logs: Array, roots: Array) -> Slopes:
-    """Give the scores times `roots`, at observations whose log-densities are `logs`."""
+def slopes(model: DensityModel, grid: Grid, logs: Array, roots: Array, goal: float | None) -> Slopes:
+    """Give the scores times `roots`, at observations whose log-densities are `logs`.
+
+    With a `goal` for the relative error, one step serves all groups if it meets that, since it best
+    withstands noise.
+    """
     if model._user_score is not None:
         values = np.where(roots > 0, grid.here(model._given_scores) * roots, 0).swapaxes(0, 1)
         errors = 1e-14 * length(values)
         return Slopes(values, errors, np.isfinite(errors))
-    top = roots.max(axis=-1, keepdims=True)
-    shares = np.nan_to_num(roots / top)
+    shares = np.nan_to_num(roots / roots.max(axis=(1, 2), keepdims=True))
+    sizes, top = np.where(shares > 0, shares * abs(logs), 0), roots.max(axis=(1, 2))[:, None, None]
 
-    def change(rows: Array, owners: Array) -> Array:
-        changes = (grid.at(model._nearby_logs, rows, owners)[0] - logs[owners]) * shares[owners]
-        # A faint observation that underflows must not spoil its group.
-        return np.where(np.isfinite(changes) | (shares[owners] > 1e-8), changes, 0)
+    def differentiate(points: Array, groups: int, steps: Array | None) -> Slopes:
+        def change(rows: Array, owners: Array) -> Array:
+            owners = points[owners]
+            changes = (grid.at(model._nearby_logs, rows, owners)[0] - logs[owners]) * shares[owners]
+            # A faint observation that underflows must not spoil the others.
+            changes[~np.isfinite(changes) & (shares[owners] < 1e-8)] = 0
+            return changes.reshape(len(rows), groups, -1)
 
-    sizes = np.where(shares > 0, shares * (1 + abs(logs)), 0)
-    values, errors, is_trusted = jacobian(change, grid.coords, model._ends, sizes)
-    return Slopes(values * top[:, None], errors * top[:, None, :, 0], is_trusted)
+        here = sizes[points].reshape(len(points), groups, -1)
+        found = jacobian(change, grid.coords[points], model._ends, here, steps)
+        values = found.values.reshape(len(points), model.dim, *logs.shape[1:])
+        return Slopes(values * top[points, None], found.errors * top[points], found.is_trusted)
+
+    if goal is None:
+        return differentiate(np.arange(len(logs)), logs.shape[1], None)
+    values, error, is_trusted = differentiate(np.arange(len(logs)), 1, None)
+    parts, masses = length(values), length(roots)[:, None]
+    size, mass = length(parts)[..., None], length(masses)[..., None]
+    errors = error * np.hypot(np.nan_to_num(parts / size), masses / mass)
+    is_poor = ~(error <= goal * size)
+    if len(points := np.flatnonzero(is_poor.any(axis=(1, 2)))):
+        # At a kink only the finest steps will do. They must agree with the coarse ones.
+        x = abs(grid.coords[points])
+        first = 1e-10 * np.fmin((mass / size)[points, :, 0], np.maximum(x, 1))
+        fine = differentiate(points, logs.shape[1], first)
+        gap = length(length(fine.values - values[points]))[..., None]
+        is_better = ~(gap > 10 * error[points]) & ~(fine.errors.sum(-1, keepdims=True) > errors[points].sum(-1, keepdims=True))
+        is_better &= is_poor[points] & (fine.values != 0).any(axis=(2, 3))[..., None]
+        values[points] = np.where(is_better[..., None], fine.values, values[points])
+        errors[points] = np.where(is_better, fine.errors, errors[points])
+    return Slopes(values, errors, is_trusted)
 
 
 def check_support(model: DensityModel, grid: Grid, logs: Array, sizes: Array, has_edge: Array) -> None:
@@ -91,9 +118,9 @@ class Tally:
         self.model, self.coords = model, coords
         self.root = np.zeros((*coords.shape, model.dim))
         self.mass, self.scatter = np.zeros((2, len(coords)))
-        # For each parameter: ∫ p·score; ∫ p·error and ∫ p·error²; the mass on which the score is
-        # not known; and the error that quadrature leaves in the diagonal of F.
-        self.mean, self.blur, self.noise, self.lost, self.slack = np.zeros((5, *coords.shape))
+        # For each parameter: ∫ p·score; ∫ p·error²; the errors that differentiation and quadrature
+        # leave in the diagonal of F; the error weighed by mass; and the mass with no trusted score.
+        self.mean, self.noise, self.blur, self.slack, self.spread, self.lost = np.zeros((6, *coords.shape))
 
     def add(self, owners: Array, roots: Array, found: Slopes, counts: Array) -> None:
         """Take in the groups that count. `roots` are the square roots of the masses."""
@@ -106,7 +133,8 @@ class Tally:
         self.root[owners] = np.linalg.qr(np.concatenate([self.root[owners], columns], 1), mode="r")
         self.mass[owners] += masses.sum(axis=(1, 2))
         self.mean[owners] += np.einsum("nigm,ngm->ni", values, roots)
-        self.blur[owners] += np.vecdot(errors, np.sqrt(masses))
+        self.spread[owners] += np.vecdot(errors, np.sqrt(masses))
+        self.blur[owners] += np.vecdot(errors, 2 * length(values) + errors)
         self.noise[owners] += np.vecdot(errors, errors)
         self.lost[owners] += np.vecdot(masses, ~(is_known & found.is_trusted))
 
@@ -117,8 +145,8 @@ class Tally:
         floors = np.sqrt(self.noise / self.mass[:, None]) + 1e-14 * sizes
         is_null = (sizes <= 3 * floors) & (self.lost < TRUSTED)
         slack, drift = np.where(is_null, 0, [self.slack / sizes**2, (abs(self.mean) - floors) / sizes])
-        is_blurred = ~(is_null | (2 * floors < TRUSTED * sizes))
-        is_spread = (self.blur**2 > 0.03 * self.noise) & (slack < 1)
+        is_blurred = ~(is_null | (self.blur < TRUSTED * sizes**2))
+        is_spread = (self.spread**2 > 0.03 * self.noise) & (slack < 1)
         unsure = "the Fisher information in {name!r} at {point} "
         faults = [
             (

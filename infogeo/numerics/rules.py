@@ -49,17 +49,20 @@ def settled(
             )
         if depth + 1 == len(axes) or not len(panels.owner):
             break
-        nodes, log_weights = placed(nest, Rule(outer, panels))
+        nodes, log_weights = placed(nest, Rule(outer, panels), avoids_ends=least is not None)
         outer = outer.fixed(panels.owner, nodes)._replace(log_weights=log_weights.ravel())
     return Rule(outer, panels), sums[0]
 
 
-def placed(nest: Nest, rule: Rule) -> tuple[Nodes, Array]:
-    """Give the nodes of each panel, and their log weights."""
+def placed(nest: Nest, rule: Rule, avoids_ends: bool = False) -> tuple[Nodes, Array]:
+    """Give the nodes of each panel, and their log weights. Gauss's keep off a kink at an end."""
     outer, panels = rule
     t, matrix = rules(panels)
+    weights = matrix[..., 0]
+    if avoids_ends and t.ndim == 1:
+        t, weights = np.add(np.polynomial.legendre.leggauss(NODES), [[1], [0]]) / 2
     nodes = nest.place(outer, panels, t)
-    return nodes, outer.log_weights[panels.owner, None] + nodes.log_speed + np.log(matrix[..., 0])
+    return nodes, outer.log_weights[panels.owner, None] + nodes.log_speed + np.log(weights)
 
 
 def adapted_rule(integrand: Integrand, axes: Sequence[Axis]) -> tuple[Array, Array]:
