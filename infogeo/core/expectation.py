@@ -47,7 +47,8 @@ class Integral:
         def index(owners: Array) -> tuple[Array, ...]:
             # One entry for all the panels saves models from repeating work on their parameters.
             owners = owners[:1] if (owners == owners[0]).all() else owners
-            return np.unravel_index(owners, shape) if shape else ()
+            # NumPy 2.4 unravels a column of over 8192 entries wrongly, but not a vector.
+            return tuple(i[:, None] for i in np.unravel_index(owners[:, 0], shape)) if shape else ()
 
         def at_coordinates(owners: Array, u: Array) -> Array:
             x, log_jacobian = region.embed(u)
