@@ -96,7 +96,7 @@ class SolvedCurve(Curve):
 
     def _guess(self, index: Array, t: Array) -> Array:
         manifold, shape = self.connection.manifold, self.shape or (1,)
-        at = np.unravel_index(index[:, None, None], shape)
+        at = tuple(i[:, None, None] for i in np.unravel_index(index, shape))
         p, q = (manifold.model._take(end, shape, at) for end in (self.p, self.q))
         return manifold.chord(p, manifold.connection(0.0).rough_curve(p, q).at(t))
 
