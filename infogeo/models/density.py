@@ -1,14 +1,16 @@
 """Models made from a user's log-density."""
 
+import contextlib
 import functools
-import inspect
+import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from infogeo.core.domains import Domain
+from infogeo.core.functions import described, taken_names
 from infogeo.core.information import Information
 from infogeo.core.inputs import as_count, as_floats, show
 from infogeo.core.point import State
@@ -68,7 +70,9 @@ class DensityModel(DeclaredModel):
     _support: Domain
     _broadcasts: bool
     _set_size: int
-    _executor: Executor | None = None
+    _executor: Executor | None
+    _arguments: dict[str, float | None]  # of the functions, with the values of those held fixed
+    _is_seen_to_broadcast = False
 
     def __init__(
         self,
@@ -83,14 +87,16 @@ class DensityModel(DeclaredModel):
         draws: int = 2**16,
     ) -> None:
         self._declare(params)
-        self._check_signature(logpdf, "logpdf", "x")
-        if score is not None:
-            self._check_signature(score, "score", "x")
-        if sample is not None:
-            self._check_signature(sample, "sample", "n", "rng")
+        functions = ("logpdf", logpdf, 1), ("score", score, 1), ("sample", sample, 2)
+        for name, function, leading in functions:
+            if function is not None or name == "logpdf":
+                taken = taken_names(function, name, self.names, leading)
+                if len(taken) < self.dim:
+                    call = ", ".join(["n, rng" if name == "sample" else "x", *self.names])
+                    raise TypeError(f"{name} must take every parameter by name: {name}({call})")
         if not (executor is None or hasattr(executor, "map")):
             raise TypeError(f"executor must be one of concurrent.futures, not {executor!r}")
-        vars(self).update(_executor=executor)
+        vars(self).update(_executor=executor, _arguments=dict.fromkeys(self.names))
         self._fix(
             _user_logpdf=logpdf,
             _ranges=tuple(self.parameters.items()),
@@ -102,15 +108,6 @@ class DensityModel(DeclaredModel):
             _set_size=1 << ((as_count(draws, "draws", 1024) - 1) // integrals.SETS).bit_length(),
         )
 
-    def _check_signature(self, function: Any, name: str, *first: str) -> None:
-        try:
-            inspect.signature(function).bind(*first, **self.parameters)
-        except ValueError:  # compiled functions show none
-            pass
-        except TypeError as error:
-            call = ", ".join([*first, *(f"{key}=..." for key in self.parameters)])
-            raise TypeError(f"{name} must be a function that takes ({call}): {error}") from None
-
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_executor": None}
 
@@ -120,32 +117,56 @@ class DensityModel(DeclaredModel):
         return self._support
 
     def _show(self, row: Array) -> str:
-        return ", ".join(f"{k}={value:.9g}" for k, value in zip(self.names, row, strict=True))
+        return described(self.names, row)
+
+    def _without(self, held: Mapping[str, float]) -> Self:
+        other = super()._without(held)
+        vars(other).update(_executor=self._executor, _arguments={**self._arguments, **held})
+        return other
 
     # The user's functions. These methods take parameters as `rows`, of shape (..., dim).
+
+    def _named(self, values: Array) -> dict[str, Any]:
+        return self._arguments | dict(zip(self.names, values, strict=True))
 
     def _apply(self, call: Callable[..., Array], fill: Array, rows: Array, x: Array) -> Array:
         """Make one call for each distinct row, or one for all. Outside the support give `fill`."""
         inside = self.support.contains(x)
         shape, event = np.broadcast_shapes(rows.shape[:-1], inside.shape), self.support.shape
-        inside = np.broadcast_to(inside, shape)
-        x = np.broadcast_to(x, shape + event)[inside]
         flat = np.ascontiguousarray(rows.reshape(-1, self.dim))
-        _, first, kinds = np.unique(flat.view(f"V{8 * self.dim}")[:, 0], True, True)
-        kinds = np.broadcast_to(kinds.reshape(rows.shape[:-1]), shape)[inside]
-        values = np.empty((len(x), len(fill)))
-        if len(x) and self._broadcasts and len(first) > 1:
-            values = call(x, dict(zip(self.names, flat[first].T[:, kinds], strict=True)))
-        elif len(x):
-            order = np.argsort(kinds, kind="stable")
-            starts = np.flatnonzero(np.diff(kinds[order], prepend=-1))
-            used = flat[first[kinds[order[starts]]]]
-            params = [dict(zip(self.names, row, strict=True)) for row in used]
-            run = self._executor.map if self._executor and len(params) > 1 else map
-            values[order] = np.concatenate(list(run(call, np.split(x[order], starts[1:]), params)))
-        out = np.full((*shape, len(fill)), fill)
-        out[inside] = values
-        return np.moveaxis(out, -1, 0)
+        _, first, kinds = np.unique(flat.view(f"V{flat.itemsize * self.dim}")[:, 0], True, True)
+        kinds = np.broadcast_to(kinds.reshape(rows.shape[:-1]), shape).ravel()
+        index = np.flatnonzero(np.broadcast_to(inside, shape))
+        index = index[np.argsort(kinds[index], kind="stable")]
+        x, kinds = (
+            np.broadcast_to(x, shape + event).reshape(-1, *event).take(index, 0),
+            kinds[index],
+        )
+        starts = np.flatnonzero(np.diff(kinds, prepend=-1))
+        out = np.full((len(fill), math.prod(shape)), fill[:, None])
+        if self._broadcasts and len(starts) > 1:
+            out[:, index] = self._at_once(call, flat[first].take(kinds, 0), x).T
+        elif len(starts):
+            params = [self._named(row) for row in flat[first[kinds[starts]]]]
+            run = self._executor.map if self._executor and len(starts) > 1 else map
+            out[:, index] = np.concatenate(list(run(call, np.split(x, starts[1:]), params))).T
+        return out.reshape(len(fill), *shape)
+
+    def _at_once(self, call: Callable[..., Array], rows: Array, x: Array) -> Array:
+        """Make one call for many points. The first time, compare it with a call for one."""
+        if self._is_seen_to_broadcast:
+            return call(x, self._named(rows.T.copy()))
+        same = (rows == rows[-1]).all(axis=-1)
+        alone = call(x[same], self._named(rows[-1]))
+        with contextlib.suppress(TypeError, ValueError):
+            values = call(x, self._named(rows.T.copy()))
+            if np.allclose(values[same], alone, 1e-3, 1e-3, equal_nan=True):
+                vars(self).update(_is_seen_to_broadcast=np.isfinite(alone).any())
+                return values
+        raise ValueError(
+            f"logpdf or score does not broadcast: with x of shape {x.shape} and parameters of shape "
+            f"{(len(x),)} it does not give its values at single points; leave out broadcasts=True"
+        )
 
     def _logs(self, rows: Array, x: Array, is_trial: bool = False) -> Array:
         """Give log p along a new first axis. NaN counts as zero, which the total mass checks."""
@@ -157,11 +178,12 @@ class DensityModel(DeclaredModel):
 
     def _given_scores(self, rows: Array, x: Array) -> Array:
         call = functools.partial(_scores_of, self._user_score)
-        return self._apply(call, np.full(self.dim, np.nan), rows, x)
+        scores = self._apply(call, np.full(len(self._arguments), np.nan), rows, x)
+        return scores[[name in self.names for name in self._arguments]]
 
     def _given_draws(self, row: Array, n: int, rng: np.random.Generator) -> Array:
         assert self._user_sample is not None
-        x = self._user_sample(n, rng, **dict(zip(self.names, row, strict=True)))
+        x = self._user_sample(n, rng, **self._named(row))
         x = self.support.convert(x, "the result of sample", {})
         if x.shape != (shape := (n, *self.support.shape)):
             raise ValueError(f"sample must give shape {shape} for n = {n}, but it gave {x.shape}")
@@ -198,7 +220,7 @@ class DensityModel(DeclaredModel):
     def _score(self, state: State, x: Array) -> Array:
         coords, event = self._coords(state, "params"), self.support.shape
         shape = np.broadcast_shapes(coords.shape[:-1], self.support.batch_shape(x))
-        scores = np.empty((np.prod(shape, dtype=int), self.dim))
+        scores = np.empty((math.prod(shape), self.dim))
         if len(scores):
             self._tally(self._rows(state)[0], only_check=True)
             rows = coords.reshape(-1, self.dim)
@@ -238,7 +260,9 @@ class DensityModel(DeclaredModel):
         else:
             for rule, space, tolerance, _ in integrals.covers(self, rows):
                 own = np.unique(rule.owners)
-                x[:, own] = integrals.integral(self._logs, rows[own], space, tolerance).sample(n, rng)
+                x[:, own] = integrals.integral(self._logs, rows[own], space, tolerance).sample(
+                    n, rng
+                )
         return x.reshape(shape + event)
 
     @np.errstate(all="ignore")
@@ -250,7 +274,7 @@ class DensityModel(DeclaredModel):
 def _logs_of(logpdf: Callable[..., Any], is_trial: bool, x: Array, params: dict[str, Any]) -> Array:
     try:
         logs = called(functools.partial(logpdf, **params), x, "logpdf")
-    except (TypeError, ArithmeticError):
+    except Exception:
         if not is_trial:  # a step may leave a range that was not declared
             raise
         return np.full((len(x), 1), np.nan)

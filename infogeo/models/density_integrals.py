@@ -13,7 +13,6 @@ from infogeo.core.boxes import sides_of, with_breaks
 from infogeo.core.domains import Domain
 from infogeo.core.expectation import Integral
 from infogeo.core.probes import probes
-from infogeo.core.regions import dimension
 from infogeo.errors import ConvergenceError
 from infogeo.models.density_scores import Function, Grid, Tally, check_support, slopes
 from infogeo.numerics import Array
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 # By the number of axes: the tolerance, and the log mass below which a node is left out.
 _TOLERANCES, _CUTS = (1e-9, 1e-7, 1e-5), (-600, -50, -45)
 _LOOSEST, _MASS_LEEWAY = 3e-4, 1e-5
-_CHUNK, _MAX_ROUNDS, _MAX_SPLITS = 4096, 40, 300
+_CHUNK, _MAX_ROUNDS, _MAX_SPLITS = 4096, 16, 300
 SETS = 16  # of draws, whose spread shows the error
 _WIDEST_SCATTER = 0.1
 
@@ -68,10 +67,14 @@ def covers(model: DensityModel, coords: Array) -> Iterator[Cover]:
         return Cover(rule, space, tolerance, peaks), np.exp(sums.logs[0]), errors
 
     for block in blocks(axes, len(coords), 0.0):
-        cover, masses, errors = attempt(block.owners, tolerance, [])
-        is_whole = abs(masses - 1) < _MASS_LEEWAY
-        is_sound = is_whole & (errors <= tolerance)
-        yield cover._replace(rule=cover.rule.take(np.isin(cover.rule.owners, block.owners[is_sound])))
+        try:
+            cover, masses, errors = attempt(block.owners, tolerance, [])
+        except ConvergenceError:  # on several axes, noise uses up all the nodes
+            cover, masses, errors = attempt(block.owners, _LOOSEST, [])
+        is_whole = abs(masses - 1) < cover.tolerance + errors.clip(max=_LOOSEST)
+        is_sound = is_whole & (errors <= cover.tolerance)
+        is_kept = np.isin(cover.rule.owners, block.owners[is_sound])
+        yield cover._replace(rule=cover.rule.take(is_kept))
         for i in np.flatnonzero(~is_sound):
             owner, mass, error, peaks = block.owners[i, None], masses[i], errors[i], []
             if not is_whole[i] and (peaks := _candidates(model, coords[owner[0]])):
@@ -131,11 +134,18 @@ def add_by_quadrature(tally: Tally, only_check: bool = False) -> None:
                 _add_panels(tally, cover._replace(rule=rule.take(part)), turn == 0, may_split)
                 for part in (order[start::chunks] for start in range(min(chunks, len(order))))
             ]
-            rule = Rule(rule.outer, Panels(*map(np.concatenate, zip(*parts, strict=True))))
+            panels = Panels(*map(np.concatenate, zip(*parts, strict=True)))
+            # What two rounds have not resolved is a kink or a pole, and a round costs many calls.
+            for _ in range(3 if turn else 1):
+                pieces = zip(
+                    panels.take(panels.is_last), halves(panels.take(~panels.is_last)), strict=True
+                )
+                panels = Panels(*map(np.concatenate, pieces))
+            rule = Rule(rule.outer, panels)
 
 
 def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) -> Panels:
-    """Add the panels on which the scores are resolved, and give the halves of the others."""
+    """Add the panels on which the scores are resolved, and give the others."""
     model, (outer, panels), tolerance = tally.model, cover.rule, cover.tolerance
     owners, starts, counts = np.unique(cover.rule.owners, return_index=True, return_counts=True)
     # A point with fewer panels than the others repeats some, which do not count.
@@ -160,14 +170,14 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     roots = np.where(log_masses > cut, np.exp(log_masses / 2), 0)
     found = slopes(model, grid, logs, roots, 100 * tolerance)
 
-    values, errors = np.nan_to_num(found.values), np.nan_to_num(found.errors)
+    values, errors = found.values, np.nan_to_num(found.errors)
     squares, masses = values**2, np.vecdot(roots, roots)[:, None]
     parts = squares.sum(axis=-1)
     seen = tally.mass[owners, None] + np.vecdot(masses, is_own[:, None])
     sizes = np.vecdot(parts, is_own[:, None]) + length(tally.root[owners].mT) ** 2
     sizes = np.sqrt(sizes / seen)[..., None]
     if is_first:
-        check_support(model, grid, logs, sizes[..., 0], (logs == -np.inf).any(axis=(1, 2)))
+        check_support(model, grid, logs, roots, values, (logs == -np.inf).any(axis=(1, 2)))
 
     # The error in ∫ p·score², and in ∫ p·score, which shows where a score changes its sign.
     matrix = rules(panels)[1]
@@ -180,13 +190,15 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     slack = np.maximum(0, slack - spans * (10 * errors + 5 * tolerance * spans))
     is_open = slack > tolerance * sizes**2
     # Splitting also takes the weight off a node that is too near a kink to have a score.
-    is_open |= (errors**2 > sizes**2 * np.maximum(tolerance, 1e-6 * masses)) & (errors**2 > 1e-3 * parts)
+    is_open |= (errors**2 > sizes**2 * np.maximum(tolerance, 1e-6 * masses)) & (
+        errors**2 > 1e-3 * parts
+    )
     split = is_open.any(axis=1) & is_own & ~panels.is_last[table] & may_split[owners, None]
     # If the faintest nodes still add to F, so would those that were left out.
     slack += np.vecdot(squares, (log_masses < 0.8 * cut)[:, None])
     tally.slack[owners] += np.sum(slack, axis=-1, where=(is_own & ~split)[:, None])
     tally.add(owners, roots, found, is_own & ~split)
-    return halves(panels.take(table[split]))
+    return panels.take(table[split])
 
 
 def add_by_sampling(tally: Tally, size: int) -> None:
@@ -215,8 +227,8 @@ def add_by_sampling(tally: Tally, size: int) -> None:
         if not abs(mass - 1) < 5 * error + _MASS_LEEWAY:
             raise ValueError(_not_whole(model, row, f"{mass:.5g} ± {error:.1g}"))
         found = slopes(model, grid, logs, roots, 1e-4)
-        values = np.nan_to_num(found.values[0])
-        check_support(model, grid, logs, length(length(values))[None], np.ones(1))
+        values = found.values[0]
+        check_support(model, grid, logs, roots, values[None], np.ones(1))
         tally.add(np.array([i]), roots, found, np.ones((1, SETS), bool))
         # The standard error of vᵀF v, along each parameter and each principal axis.
         sizes = np.maximum(length(tally.root[i].T), 1e-300)
@@ -243,7 +255,11 @@ def _draws(model: DensityModel, row: Array, size: int) -> tuple[Array, Array | N
             "a function that draws from the density"
         )
     ends = low, high = np.array([(side.low, side.high) for side in sides]).T
-    middle = np.nan_to_num(np.select(np.isfinite([high - low, low, high]), [low / 2 + high / 2, low + 1, high - 1]))
+    middle = np.nan_to_num(
+        np.select(np.isfinite([high - low, low, high]), [low / 2 + high / 2, low + 1, high - 1])
+    )
     starts = [x for x in _candidates(model, row) if ((low < x) & (x < high)).all()]
-    x, log_weights = weighted_draws(lambda x: model._logs(row, x)[0], ends, [*starts, middle][0], SETS, size)
+    x, log_weights = weighted_draws(
+        lambda x: model._logs(row, x)[0], ends, [*starts, middle][0], SETS, size
+    )
     return x.reshape(shape), log_weights

@@ -35,7 +35,9 @@ class Grid(NamedTuple):
         return self.at(function, self.coords, np.arange(len(self.coords)))
 
 
-def slopes(model: DensityModel, grid: Grid, logs: Array, roots: Array, goal: float | None) -> Slopes:
+def slopes(
+    model: DensityModel, grid: Grid, logs: Array, roots: Array, goal: float | None
+) -> Slopes:
     """Give the scores times `roots`, at observations whose log-densities are `logs`.
 
     With a `goal` for the relative error, one step serves all groups if it meets that, since it best
@@ -44,7 +46,7 @@ def slopes(model: DensityModel, grid: Grid, logs: Array, roots: Array, goal: flo
     if model._user_score is not None:
         values = np.where(roots > 0, grid.here(model._given_scores) * roots, 0).swapaxes(0, 1)
         errors = 1e-14 * length(values)
-        return Slopes(values, errors, np.isfinite(errors))
+        return _known(values, errors, np.isfinite(errors))
     shares = np.nan_to_num(roots / roots.max(axis=(1, 2), keepdims=True))
     sizes, top = np.where(shares > 0, shares * abs(logs), 0), roots.max(axis=(1, 2))[:, None, None]
 
@@ -59,14 +61,14 @@ def slopes(model: DensityModel, grid: Grid, logs: Array, roots: Array, goal: flo
         here = sizes[points].reshape(len(points), groups, -1)
         found = jacobian(change, grid.coords[points], model._ends, here, steps)
         values = found.values.reshape(len(points), model.dim, *logs.shape[1:])
-        return Slopes(values * top[points, None], found.errors * top[points], found.is_trusted)
+        return _known(values * top[points, None], found.errors * top[points], found.is_trusted)
 
     if goal is None:
         return differentiate(np.arange(len(logs)), logs.shape[1], None)
     values, error, is_trusted = differentiate(np.arange(len(logs)), 1, None)
     parts, masses = length(values), length(roots)[:, None]
     size, mass = length(parts)[..., None], length(masses)[..., None]
-    errors = error * np.hypot(np.nan_to_num(parts / size), masses / mass)
+    errors = error * np.hypot(np.nan_to_num(parts / size), masses / mass) / np.sqrt(2)
     is_poor = ~(error <= goal * size)
     if len(points := np.flatnonzero(is_poor.any(axis=(1, 2)))):
         # At a kink only the finest steps will do. They must agree with the coarse ones.
@@ -74,23 +76,37 @@ def slopes(model: DensityModel, grid: Grid, logs: Array, roots: Array, goal: flo
         first = 1e-10 * np.fmin((mass / size)[points, :, 0], np.maximum(x, 1))
         fine = differentiate(points, logs.shape[1], first)
         gap = length(length(fine.values - values[points]))[..., None]
-        is_better = ~(gap > 10 * error[points]) & ~(fine.errors.sum(-1, keepdims=True) > errors[points].sum(-1, keepdims=True))
+        is_closer = (fine.errors - errors[points]).sum(axis=-1, keepdims=True) < 0
+        is_better = (is_closer & (gap < 10 * error[points])) | np.isnan(error[points])
         is_better &= is_poor[points] & (fine.values != 0).any(axis=(2, 3))[..., None]
         values[points] = np.where(is_better[..., None], fine.values, values[points])
         errors[points] = np.where(is_better, fine.errors, errors[points])
     return Slopes(values, errors, is_trusted)
 
 
-def check_support(model: DensityModel, grid: Grid, logs: Array, sizes: Array, has_edge: Array) -> None:
+def _known(values: Array, errors: Array, is_trusted: Array) -> Slopes:
+    """Give zero for a score that is not finite, and NaN for its error."""
+    is_finite = np.isfinite(errors)
+    values = np.where(is_finite[..., None], values, 0)
+    return Slopes(values, np.where(is_finite, errors, np.nan), is_trusted)
+
+
+def check_support(
+    model: DensityModel, grid: Grid, logs: Array, roots: Array, values: Array, has_edge: Array
+) -> None:
     """Raise if a parameter turns a density into zero, or zero into a density.
 
-    Underflow does that too, but not at a tiny step, nor to any mass worth the name at a tenth of a
-    standard error, which is 1/`sizes`. That step is tried only where zeros may lie near.
+    Underflow does that too, but not at a tiny step, nor to any mass worth the name at a moderate
+    one. That is tried only where zeros may lie near, since it may leave an undeclared range.
     """
     coords, (low, high) = grid.coords, model._ends
-    reach = np.maximum(abs(coords), 1)
-    tiny = np.maximum(1e-7 * np.fmin(1 / sizes, reach), 2 * np.spacing(abs(coords)))
-    wide = 0.1 * np.where(sizes > 0, 1 / sizes, reach) * has_edge[:, None]
+    reach, roots = np.maximum(abs(coords), 1), roots[:, None]
+    errors = length(length(roots)) / length(length(values))  # of the parameters, from one draw
+    steepest = np.max(abs(values / roots), (2, 3), where=roots**2 > _ROUNDED_AWAY, initial=0)
+    tiny = np.maximum(1e-7 * np.fmin(errors, reach), 2 * np.spacing(abs(coords)))
+    wide = (
+        np.fmin(0.1 * np.where(errors < np.inf, errors, reach), 20 / steepest) * has_edge[:, None]
+    )
     for steps, bearable in ((tiny, 0), (wide, _ROUNDED_AWAY)):
         moves = np.array([-steps, steps]).clip((low - coords) / 2, (high - coords) / 2)
         index = _, owners, axes = np.nonzero(moves)
@@ -103,11 +119,11 @@ def check_support(model: DensityModel, grid: Grid, logs: Array, sizes: Array, ha
         flipped = np.sum(masses, (1, 2), where=np.minimum(before, after) == -np.inf)
         # Where nothing is left, the parameter has only left a range that was not declared.
         if (is_moved := (flipped > bearable) & np.isfinite(after).any(axis=(1, 2))).any():
-            name = model.names[axes[is_moved.argmax()]]
+            name, row = model.names[axes[is_moved][0]], coords[owners[is_moved][0]]
             raise ValueError(
-                f"the support moves with {name!r} at {model._show(coords[owners[is_moved.argmax()]])}"
-                f", so the model is not regular there, and has no finite Fisher information; fix "
-                f"{name!r}, or if logpdf only fails beyond its range, give that range in params"
+                f"the support moves with {name!r} at {model._show(row)}, so the model is not "
+                f"regular there, and F is infinite or meaningless; fix {name!r}, or, if logpdf "
+                "only fails beyond its range, give that range in params"
             )
 
 
@@ -119,16 +135,18 @@ class Tally:
         self.root = np.zeros((*coords.shape, model.dim))
         self.mass, self.scatter = np.zeros((2, len(coords)))
         # For each parameter: ∫ p·score; ∫ p·error²; the errors that differentiation and quadrature
-        # leave in the diagonal of F; the error weighed by mass; and the mass with no trusted score.
-        self.mean, self.noise, self.blur, self.slack, self.spread, self.lost = np.zeros((6, *coords.shape))
+        # leave in the diagonal of F; the error weighed by mass; and the groups with no trusted score.
+        self.mean, self.noise, self.blur, self.slack, self.spread, self.lost = np.zeros(
+            (6, *coords.shape)
+        )
 
     def add(self, owners: Array, roots: Array, found: Slopes, counts: Array) -> None:
         """Take in the groups that count. `roots` are the square roots of the masses."""
         roots = roots * counts[..., None]
         masses = np.vecdot(roots, roots)[:, None]
-        is_known = np.isfinite(found.errors) & counts[:, None]
-        values = np.where(is_known[..., None], found.values, 0)
-        errors = np.where(is_known, found.errors, 0)
+        values = found.values * counts[:, None, :, None]
+        is_lost = np.isnan(found.errors) & (masses < _ROUNDED_AWAY**2)
+        errors = np.where(counts[:, None] & ~is_lost, found.errors, 0)
         columns = values.reshape(*values.shape[:2], -1).mT
         self.root[owners] = np.linalg.qr(np.concatenate([self.root[owners], columns], 1), mode="r")
         self.mass[owners] += masses.sum(axis=(1, 2))
@@ -136,21 +154,23 @@ class Tally:
         self.spread[owners] += np.vecdot(errors, np.sqrt(masses))
         self.blur[owners] += np.vecdot(errors, 2 * length(values) + errors)
         self.noise[owners] += np.vecdot(errors, errors)
-        self.lost[owners] += np.vecdot(masses, ~(is_known & found.is_trusted))
+        self.lost[owners] += (counts[:, None] & ~found.is_trusted).sum(axis=-1)
 
     def information(self, leeway: float = 0.0) -> Information:
         """Give F, unless it cannot be trusted. The mean score may be `leeway` standard errors."""
         root = self.root / np.sqrt(self.mass)[:, None, None]
         sizes = length(root.mT)
         floors = np.sqrt(self.noise / self.mass[:, None]) + 1e-14 * sizes
-        is_null = (sizes <= 3 * floors) & (self.lost < TRUSTED)
-        slack, drift = np.where(is_null, 0, [self.slack / sizes**2, (abs(self.mean) - floors) / sizes])
+        is_null = (sizes <= 3 * floors) & (self.lost == 0)
+        slack, drift = np.where(
+            is_null, 0, [self.slack / sizes**2, (abs(self.mean) - floors) / sizes]
+        )
         is_blurred = ~(is_null | (self.blur < TRUSTED * sizes**2))
         is_spread = (self.spread**2 > 0.03 * self.noise) & (slack < 1)
         unsure = "the Fisher information in {name!r} at {point} "
         faults = [
             (
-                (sizes == 0) & ~is_null,
+                np.isnan(floors),
                 ValueError,
                 "the score in {name!r} is not finite at {point} or beside it: an integer cannot be "
                 "a parameter, nor can anything that moves the support",
@@ -158,7 +178,8 @@ class Tally:
             (
                 is_blurred & is_spread,
                 ConvergenceError,
-                unsure + f"cannot be found to {TRUSTED:g}: logpdf is too noisy or uneven in it, for "
+                unsure
+                + f"cannot be found to {TRUSTED:g}: logpdf is too noisy or uneven in it, for "
                 "how little it changes; make logpdf more exact, or pass score=",
             ),
             (

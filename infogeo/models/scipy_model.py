@@ -1,20 +1,21 @@
 """The families of scipy.stats as models."""
 
+from collections.abc import Mapping
 from functools import partial
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from infogeo.core.domains import ANGLES, POSITIVE, REAL, Interval
-from infogeo.core.inputs import as_floats, require
-from infogeo.core.point import State
+from infogeo.core.inputs import as_floats, first_index
+from infogeo.core.point import Point, State
 from infogeo.core.probes import probes
 from infogeo.core.scipy_forms import scipy_classes
 from infogeo.models.density import DensityModel
 from infogeo.numerics import Array
 
-_TRIALS = 2000
 _STANDARD = {"loc": 0.0, "scale": 1.0}
 
 
@@ -57,44 +58,30 @@ class ScipyModel(DensityModel):
         ranges |= {} if is_discrete else {"scale": POSITIVE}
         if unknown := fixed.keys() - ranges.keys():
             raise TypeError(f"{name} has no parameter {min(unknown)!r}, only {', '.join(ranges)}")
-        values = {key: _number(fixed[key], key, ranges[key]) for key in ranges if key in fixed}
+        fixed = {key: _number(value, key, ranges[key]) for key, value in fixed.items()}
         # SciPy repeats this density along the whole line.
         is_circular = type(distribution).__name__ == "vonmises_gen" and distribution.b == np.inf
-        if is_circular and values.setdefault("scale", 1.0) != 1:
+        if is_circular and fixed.setdefault("scale", 1.0) != 1:
             raise ValueError("vonmises lives on the circle, so its scale must be 1")
-        for key, domain in ranges.items():
-            if domain.integer and key not in values and key not in _STANDARD:
-                raise ValueError(
-                    f"{key!r} of {name} is an integer, so it must be fixed: "
-                    f"ig.ScipyModel(stats.{name}, {key}=...)"
-                )
-        trials = _trials(distribution, ranges, values)
-        start = _STANDARD | {key: column[0] for key, column in trials.items()} | values
-        start = {key: start[key] for key in ranges} | {k: _STANDARD[k] for k in ranges.keys() & _STANDARD.keys() - values.keys()}
-        ends = np.array(distribution.support(**start), float)
-        for key in [key for key in ranges if key not in values]:
-            moved = np.array(np.broadcast_arrays(*distribution.support(**start | {key: trials[key]}))).reshape(2, -1).T
-            if ranges[key].integer or ((moved != ends) & ~np.isnan(moved)).any():
-                if key not in _STANDARD:
-                    raise ValueError(
-                        f"{key!r} moves the support of {name}, so the model would not be regular; "
-                        f"fix it: ig.ScipyModel(stats.{name}, {key}=...)"
-                    )
-                values[key] = _STANDARD[key]
-        if not (free := {key: domain for key, domain in ranges.items() if key not in values}):
-            raise ValueError(
-                f"{name} has no parameter left that could be free without moving the support; "
-                "divergences and segments take the frozen distribution as it is"
-            )
-        support = ANGLES if is_circular else Interval(*ends.tolist(), True, is_discrete)
-        logpdf = partial(distribution.logpmf if is_discrete else distribution.logpdf, **values)
-        sample = partial(_draws, distribution, is_circular, **values)
-        super().__init__(logpdf, free, support, sample=sample, broadcasts=True)  # type: ignore[arg-type]
-        vars(self).update(_family=distribution, _fixed=values)
+        free, ends = _regular_part(distribution, ranges, fixed)
+        fixed = {key: (_STANDARD | fixed)[key] for key in ranges if key not in free}
+        support = ANGLES if is_circular else Interval(*ends, closed=True, integer=is_discrete)
+        logpdf = partial(distribution.logpmf if is_discrete else distribution.logpdf, **fixed)
+        sample = partial(_draws, distribution, **fixed)
+        params: Any = {key: ranges[key] for key in free}
+        super().__init__(logpdf, params, support, sample=sample, broadcasts=True)
+        vars(self).update(_family=distribution, _fixed=fixed)
         # SciPy compares by identity, which pickling loses. A histogram shows only in its density.
-        is_built_in = bool(distribution.numargs) and type(distribution).__module__.startswith("scipy")
-        logs = b"" if is_built_in else logpdf(probes(support)[:200], **{k: start[k] for k in free}).tobytes()
-        self._fix(_key=(type(distribution), name, support, tuple(sorted(values.items())), logs))
+        logs = b"" if distribution.numargs else logpdf(probes(support), **free).tobytes()
+        self._fix(_key=(type(distribution), name, support, tuple(fixed.items()), logs))
+
+    def __call__(self, *args: ArrayLike, **kwargs: ArrayLike) -> Point:
+        """Make the point, or the batch of points, that has these parameters."""
+        p = super().__call__(*args, **kwargs)
+        if not (is_valid := self._is_valid(p._state)).all():
+            row = p.coords()[first_index(~is_valid)]
+            raise ValueError(f"SciPy does not allow {self._show(row)} together in {self}")
+        return p
 
     @property
     def _name(self) -> str:
@@ -104,42 +91,68 @@ class ScipyModel(DensityModel):
         shown = [f"{k}={value:g}" for k, value in self._fixed.items() if value != _STANDARD.get(k)]
         return f"ScipyModel({', '.join([self._name, *shown])})"
 
+    def _is_valid(self, state: State) -> Array:
+        low, _ = self._family.support(**self._fixed, **dict(zip(self.names, state, strict=True)))
+        return super()._is_valid(state) & ~np.isnan(low)
+
+    def _without(self, held: Mapping[str, float]) -> Self:
+        return type(self)(self._family, **self._fixed, **held)
+
     def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
         return self._family(**self._fixed, **dict(zip(self.names, params, strict=True)))
 
-    def _logpdf(self, state: State, x: Array) -> Array:
-        return super()._logpdf(state, x)
-
 
 def _shapes(family: Any) -> dict[str, Interval]:
-    if not hasattr(family, "_shape_info"):  # a user's own subclass
-        names = (family.shapes or "").replace(",", " ").split()
+    names = (family.shapes or "").replace(",", " ").split()
+    if not hasattr(family, "_shape_info"):  # a user's own subclass, which may have its own check
         is_positive = type(family)._argcheck.__qualname__ == "rv_generic._argcheck"
         return dict.fromkeys(names, POSITIVE if is_positive else REAL)
+    if family.name == "poisson_binom":
+        raise ValueError("the parameter of poisson_binom is a vector; write it as a DensityModel")
     shapes = {}
-    for shape in family._shape_info():
-        (low, high), (has_low, has_high) = map(float, shape.endpoints), shape.inclusive
-        closed = (has_low or low == -np.inf) and (has_high or high == np.inf)
-        shapes[shape.name] = Interval(low, high, closed, bool(shape.integrality))
+    for name, shape in zip(names, family._shape_info(), strict=True):
+        closed = all(np.isinf(shape.endpoints) | shape.inclusive)
+        low, high = map(float, shape.endpoints)
+        shapes[name] = Interval(low, high, closed, bool(shape.integrality))
     return shapes
 
 
 def _number(value: Any, name: str, domain: Interval) -> float:
     if (number := as_floats(value, name)).ndim:
         raise ValueError(f"{name} fixes the model, so it must be one number, not an array")
-    require(domain.contains(number), number, name, domain.rule)
-    return float(number)
+    # SciPy judges the shapes itself, and takes more than it declares.
+    return float((domain if name in _STANDARD else REAL).checked(number, name))
 
 
-def _trials(family: Any, ranges: dict[str, Interval], fixed: dict[str, float]) -> dict[str, Array]:
-    """Give values of the other parameters that SciPy accepts together with the fixed ones."""
-    rng = np.random.default_rng(0)
-    trials = {key: rng.permutation(probes(side)) for key, side in ranges.items() if key not in fixed}
-    low = family.support(**trials, **fixed)[0]
-    if np.isnan(low).all():
-        raise ValueError(f"SciPy holds {fixed} to be invalid for {family.name}")
-    return {key: column[~np.isnan(low + 0 * column)] for key, column in trials.items()}
+def _regular_part(
+    family: Any, ranges: dict[str, Interval], fixed: dict[str, float]
+) -> tuple[dict[str, float], tuple[float, float]]:
+    """Give a valid value of each parameter that can be free, and the ends of the support."""
+    rng, name = np.random.default_rng(0), family.name
+    trials = {key: rng.permutation(probes(ranges[key])) for key in ranges if key not in fixed}
+    shapes = [key for key in trials if key not in _STANDARD]
+    remedy = f"so it must be fixed: ig.ScipyModel(stats.{name}, {{}}=...)".format
+    if whole := [key for key in shapes if ranges[key].integer]:
+        raise ValueError(f"{whole[0]!r} of {name} is an integer, {remedy(whole[0])}")
+    is_valid = ~np.isnan(family.support(**{key: trials[key] for key in shapes}, **fixed)[0])
+    if not is_valid.any():
+        raise ValueError(f"SciPy does not allow {fixed} in {name}")
+    start = {key: _STANDARD.get(key, trials[key][is_valid.argmax()]) for key in trials}
+    low, high = map(float, family.support(**start, **fixed))
+    free = {}
+    for key, values in trials.items():
+        lows, highs = family.support(**start | {key: values}, **fixed)
+        if not (np.any(((lows != low) | (highs != high)) & ~np.isnan(lows)) or ranges[key].integer):
+            free[key] = start[key]
+        elif key in shapes:
+            raise ValueError(f"{key!r} moves the support of {name}, {remedy(key)}")
+    if not free:
+        raise ValueError(
+            f"{name} has no parameter left that can be free without moving the support; "
+            "divergences and segments take the frozen distribution as it is"
+        )
+    return free, (low, high)
 
 
-def _draws(family: Any, is_circular: bool, n: int, rng: np.random.Generator, /, **params: float) -> Array:
+def _draws(family: Any, n: int, rng: np.random.Generator, /, **params: float) -> Array:
     return family.rvs(**params, size=n, random_state=rng)

@@ -45,7 +45,8 @@ def settled(
         if len(axes) > 1 and (nest.budget <= 0 or len(panels.owner) * NODES > _MAX_NODES):
             raise ConvergenceError(
                 f"the density needs more than {_MAX_NODES:,} nodes of quadrature: it is too "
-                f"narrow, or has too many jumps or kinks, for {len(axes)} dimensions"
+                f"narrow, or has too many jumps or kinks, for {len(axes)} dimensions; a support "
+                "that fits its mass more tightly needs fewer"
             )
         if depth + 1 == len(axes) or not len(panels.owner):
             break
