@@ -1,5 +1,6 @@
 """Small operations on batches of arrays."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -72,10 +73,10 @@ def spread_out(values: Array | float, mask: Array) -> Array:
 
 
 def block_diagonal(blocks: Sequence[Array]) -> Array:
-    ends = np.cumsum([0, *(block.shape[-1] for block in blocks)])
-    out = np.zeros((*np.broadcast_shapes(*(b.shape[:-2] for b in blocks)), ends[-1], ends[-1]))
-    for block, (start, end) in zip(blocks, pairwise(ends), strict=True):
-        out[..., start:end, start:end] = block
+    corners = np.cumsum([(0, 0), *(block.shape[-2:] for block in blocks)], axis=0)
+    out = np.zeros((*np.broadcast_shapes(*(b.shape[:-2] for b in blocks)), *corners[-1]))
+    for block, ((top, left), (bottom, right)) in zip(blocks, pairwise(corners), strict=True):
+        out[..., top:bottom, left:right] = block
     return out
 
 
@@ -86,3 +87,13 @@ def softmax(logits: Array) -> tuple[Array, Array]:
     total = np.exp(weights, out=weights).sum(axis=-1, keepdims=True)
     weights /= total
     return weights, (top + np.log(total))[..., 0]
+
+
+def flat(values: Array) -> Array:
+    """Join all axes but the first."""
+    return values.reshape(len(values), math.prod(values.shape[1:]))
+
+
+def taken(values: Array, rows: Array) -> Array:
+    """Take some rows, unless there is only one, which broadcasts."""
+    return values if len(values) == 1 else values[rows]
