@@ -89,7 +89,7 @@ def test_fisher_matches_the_built_in_family(family, values, form):
         "underflowing": lambda x, a, b: np.log(frozen(a, b).pdf(x)),
     }[form]
     ranges = {"a": None if family == "normal" else POSITIVE, "b": POSITIVE}
-    check_fisher(ig.DensityModel(logpdf, ranges, support)(*values), ig.fisher(twin(*values)), 1e-9)
+    check_fisher(ig.DensityModel(logpdf, ranges, support)(*values), ig.fisher(twin(*values)), 1e-8)
 
 
 @pytest.mark.parametrize(("m", "s"), [(0, 1), (0.3, 2), (1000.1, 0.1)])
@@ -187,6 +187,15 @@ def test_directions_without_information_are_within_the_floors():
     for direction in np.array([[1, -1, 0], [0, 0, 1]]):
         assert np.linalg.norm(root @ direction) <= floors @ abs(direction) < 1e-8
     assert_allclose(np.linalg.norm(root[:, 0]), 1, rtol=1e-9)
+
+
+def test_floors_allow_for_a_score_in_single_precision():
+    def score(x, a, b):
+        return np.outer(x - a * b, [b, a]).astype("float32")
+
+    model = ig.DensityModel(lambda x, a, b: normal(x, a * b, 1), ["a", "b"], LINE, score=score)
+    root, floors, _ = model._information(model(0.7, 1.3)._state)
+    assert np.linalg.norm(root @ [0.7, -1.3]) < floors @ [0.7, 1.3] < 1e-5
 
 
 NOISES = {

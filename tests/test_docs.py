@@ -24,6 +24,7 @@ def test_quickstart(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     "page",
     ["README.md", "docs/maxent.md", "docs/densities.md", "docs/raking.md", "docs/bounds.md"]
+    + ["docs/density_models.md"]
     + [f"docs/{name}.md" for name in ("guide", "families", "divergences", "geometry", "learning")],
 )
 def test_examples_print_what_their_comments_say(page, tmp_path, monkeypatch, capsys):

@@ -99,7 +99,7 @@ def taker(model: Model, state: State, shape: Shape) -> Callable[[tuple[Array, ..
 
 
 def _is_whole(log_masses: Array) -> Array:
-    return (abs(log_masses) < 10 * quadrature.TOLERANCE).all(axis=-1)
+    return np.asarray((abs(log_masses) < 10 * quadrature.TOLERANCE).all(axis=-1))
 
 
 def closer_look(space: Domain, log_masses: Array, *points: tuple[Model, State]) -> Domain | None:

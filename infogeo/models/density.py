@@ -164,8 +164,9 @@ class DensityModel(DeclaredModel):
                 vars(self).update(_is_seen_to_broadcast=np.isfinite(alone).any())
                 return values
         raise ValueError(
-            f"logpdf or score does not broadcast: with x of shape {x.shape} and parameters of shape "
-            f"{(len(x),)} it does not give its values at single points; leave out broadcasts=True"
+            f"logpdf or score does not broadcast: with x of shape {x.shape} and parameters of "
+            f"shape {(len(x),)} it does not give its values at single points; leave out "
+            "broadcasts=True"
         )
 
     def _logs(self, rows: Array, x: Array, is_trial: bool = False) -> Array:
@@ -177,6 +178,7 @@ class DensityModel(DeclaredModel):
         return self._logs(rows, x, is_trial=True)
 
     def _given_scores(self, rows: Array, x: Array) -> Array:
+        assert self._user_score is not None
         call = functools.partial(_scores_of, self._user_score)
         scores = self._apply(call, np.full(len(self._arguments), np.nan), rows, x)
         return scores[[name in self.names for name in self._arguments]]

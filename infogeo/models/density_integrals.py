@@ -1,9 +1,8 @@
-"""Where a user's density has its mass: the nodes of quadrature, or draws beyond three dimensions."""
+"""Where a user's density has its mass: nodes of quadrature, or draws beyond three dimensions."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +13,7 @@ from infogeo.core.domains import Domain
 from infogeo.core.expectation import Integral
 from infogeo.core.probes import probes
 from infogeo.errors import ConvergenceError
-from infogeo.models.density_scores import Function, Grid, Tally, check_support, slopes
+from infogeo.models.density_scores import TRUSTED, Function, Grid, Tally, check_support, slopes
 from infogeo.numerics import Array
 from infogeo.numerics.importance import weighted_draws
 from infogeo.numerics.jacobians import length
@@ -105,43 +104,43 @@ def _candidates(model: DensityModel, row: Array) -> list[Array]:
     event = model.support.shape
     values = np.unique(np.r_[row, -row, 0])
     picks = np.random.default_rng(0).choice(values, (4000, *event)) if event else values
-    found = [picks, probes(model.support)]
+    found = [picks, scan := probes(model.support)]
     if model._user_sample is not None:
         found.append(model._given_draws(row, 64, np.random.default_rng(0)))
     peaks = []
     for x in found:
         logs = model._logs(row, x)[0]
-        order = np.argsort(-logs)[: 1 if event or x is found[1] else None]
+        order = np.argsort(-logs)[: 1 if event or x is scan else None]
         peaks += list(x[order[np.isfinite(logs[order])]])
     return peaks
 
 
 def add_by_quadrature(tally: Tally, only_check: bool = False) -> None:
-    """Differentiate on the nodes that each density needs, and split panels where its scores need."""
+    """Differentiate on the nodes that each density needs, and split panels as its scores need."""
     for cover in covers(tally.model, tally.coords):
-        rule, owners = cover.rule, cover.rule.owners
-        tally.scatter[owners] = cover.tolerance
-        most = np.bincount(owners, minlength=len(tally.coords)) + _MAX_SPLITS
+        rule = cover.rule
+        tally.scatter[rule.owners] = cover.tolerance
+        most = np.bincount(rule.owners, minlength=len(tally.coords)) + _MAX_SPLITS
         for turn in range(1 if only_check else _MAX_ROUNDS):
-            if not len(owners := rule.owners):
+            if not len(rule.owners):
                 break
-            counts = np.bincount(owners, minlength=len(most))
+            rule = rule.take(np.argsort(rule.owners, kind="stable"))
+            counts = np.bincount(rule.owners, minlength=len(most))
             may_split = (counts < most) & (turn + 1 < _MAX_ROUNDS)
-            # Every chunk takes panels from all over, so that it shows the size of F.
-            order = np.argsort(owners, kind="stable")
-            chunks = -(-counts.max() * np.count_nonzero(counts) // _CHUNK)
-            parts = [
-                _add_panels(tally, cover._replace(rule=rule.take(part)), turn == 0, may_split)
-                for part in (order[start::chunks] for start in range(min(chunks, len(order))))
-            ]
-            panels = Panels(*map(np.concatenate, zip(*parts, strict=True)))
+            # A chunk has whole points, or panels from all over one, so that it shows the size of F.
+            points = np.count_nonzero(counts)
+            chunks = rule.owners if points > 1 else np.arange(len(rule.owners))
+            chunks = chunks % (1 + points * counts.max() // _CHUNK)
+            parts = [cover._replace(rule=rule.take(chunks == i)) for i in np.unique(chunks)]
+            panels = _joined(*(_add_panels(tally, part, turn == 0, may_split) for part in parts))
             # What two rounds have not resolved is a kink or a pole, and a round costs many calls.
             for _ in range(3 if turn else 1):
-                pieces = zip(
-                    panels.take(panels.is_last), halves(panels.take(~panels.is_last)), strict=True
-                )
-                panels = Panels(*map(np.concatenate, pieces))
+                panels = _joined(panels.take(panels.is_last), halves(panels.take(~panels.is_last)))
             rule = Rule(rule.outer, panels)
+
+
+def _joined(*parts: Panels) -> Panels:
+    return Panels(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) -> Panels:
@@ -150,7 +149,7 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     owners, starts, counts = np.unique(cover.rule.owners, return_index=True, return_counts=True)
     # A point with fewer panels than the others repeats some, which do not count.
     is_own = np.arange(counts.max()) < counts[:, None]
-    table = starts[:, None] + np.arange(counts.max()) % counts[:, None]
+    table: Array = starts[:, None] + np.arange(counts.max()) % counts[:, None]
     nest = Nest(*integral(model._logs, tally.coords, cover.space, 0).problem[:2], np.inf)
     nodes, log_weights = placed(nest, cover.rule)
 
@@ -158,7 +157,7 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
         index = table[points].ravel()
         trials = outer.take(panels.owner[index])
         trials = trials._replace(owners=np.arange(len(rows)).repeat(table.shape[1]))
-        there = Nodes(*(array[index] for array in nodes[:-1]), nodes.stencil)
+        there = Nodes._make([*(array[index] for array in nodes[:-1]), nodes.stencil])
         nest.integrand = integral(function, rows, cover.space, 0).problem[0]
         values = nest.ingredients(trials, np.arange(len(index)), there)
         return values.reshape(len(values), len(rows), table.shape[1], -1)
@@ -190,9 +189,7 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     slack = np.maximum(0, slack - spans * (10 * errors + 5 * tolerance * spans))
     is_open = slack > tolerance * sizes**2
     # Splitting also takes the weight off a node that is too near a kink to have a score.
-    is_open |= (errors**2 > sizes**2 * np.maximum(tolerance, 1e-6 * masses)) & (
-        errors**2 > 1e-3 * parts
-    )
+    is_open |= (errors * spans > tolerance * sizes**2) & (errors > TRUSTED * spans)
     split = is_open.any(axis=1) & is_own & ~panels.is_last[table] & may_split[owners, None]
     # If the faintest nodes still add to F, so would those that were left out.
     slack += np.vecdot(squares, (log_masses < 0.8 * cut)[:, None])
@@ -230,18 +227,21 @@ def add_by_sampling(tally: Tally, size: int) -> None:
         values = found.values[0]
         check_support(model, grid, logs, roots, values[None], np.ones(1))
         tally.add(np.array([i]), roots, found, np.ones((1, SETS), bool))
-        # The standard error of vᵀF v, along each parameter and each principal axis.
-        sizes = np.maximum(length(tally.root[i].T), 1e-300)
-        _, lengths, axes = np.linalg.svd(tally.root[i] / sizes)
-        directions = np.r_[np.eye(model.dim), axes[lengths > 1e-6]] / sizes
-        squares = length(np.tensordot(directions, values, 1)) ** 2 / masses
-        spread = np.nan_to_num(squares.std(axis=-1, ddof=1) / squares.mean(axis=-1))
-        tally.scatter[i] = spread.max() / np.sqrt(SETS)
+        tally.scatter[i] = _standard_error(tally.root[i], values / np.sqrt(masses)[:, None])
         if tally.scatter[i] > _WIDEST_SCATTER:
             raise ConvergenceError(
                 f"the Fisher information at {model._show(row)} is infinite, or needs more draws: "
                 f"{SETS * size:,} leave a standard error of {tally.scatter[i]:.0%}; raise draws="
             )
+
+
+def _standard_error(root: Array, sets: Array) -> float:
+    """Give the largest relative one of vᵀF v, along each parameter and each principal axis."""
+    sizes = np.maximum(length(root.T), 1e-150)
+    _, lengths, axes = np.linalg.svd(root / sizes)
+    directions = np.r_[np.eye(len(root)), axes[lengths > 1e-6]] / sizes
+    squares = length(np.tensordot(directions, sets, 1)) ** 2
+    return np.nan_to_num(squares.std(axis=-1, ddof=1) / squares.mean(axis=-1)).max() / SETS**0.5
 
 
 def _draws(model: DensityModel, row: Array, size: int) -> tuple[Array, Array | None]:
@@ -254,12 +254,9 @@ def _draws(model: DensityModel, row: Array, size: int) -> tuple[Array, Array | N
             "beyond 3 dimensions F comes by sampling, which on this support needs sample=, "
             "a function that draws from the density"
         )
-    ends = low, high = np.array([(side.low, side.high) for side in sides]).T
-    middle = np.nan_to_num(
-        np.select(np.isfinite([high - low, low, high]), [low / 2 + high / 2, low + 1, high - 1])
-    )
+    low, high = np.array([(side.low, side.high) for side in sides]).T
+    middles = [low / 2 + high / 2, low + 1, high - 1]
     starts = [x for x in _candidates(model, row) if ((low < x) & (x < high)).all()]
-    x, log_weights = weighted_draws(
-        lambda x: model._logs(row, x)[0], ends, [*starts, middle][0], SETS, size
-    )
-    return x.reshape(shape), log_weights
+    start = starts[0] if starts else np.select(np.isfinite(middles), middles)
+    x, logs = weighted_draws(lambda x: model._logs(row, x)[0], low, high, start, SETS, size)
+    return x.reshape(shape), logs

@@ -1,4 +1,4 @@
-"""Scores of a user's density on weighted observations, and the Fisher matrix that they add up to."""
+"""Scores of a user's density at weighted observations, and the Fisher matrix that they make."""
 
 from __future__ import annotations
 
@@ -22,6 +22,23 @@ TRUSTED = 1e-3
 # Rounding may turn this much mass into zeros, as in a difference of two distribution functions.
 _ROUNDED_AWAY = 1e-12
 
+_NO_SCORE = (
+    "the score in {name!r} is not finite at {point} or beside it: an integer cannot be a "
+    "parameter, nor can anything that moves the support"
+)
+_NOISY = (
+    "the Fisher information in {name!r} at {point} cannot be found to 0.1%: logpdf is too noisy or "
+    "uneven in it, for how little it changes; make logpdf more exact, or pass score="
+)
+_INFINITE = (
+    "the Fisher information in {name!r} at {point} is infinite, or too nearly so to be found: the "
+    "score grows without bound at a cusp or a zero of the density, or in its tails"
+)
+_DRIFTING = (
+    "the score in {name!r} has mean {mean:.3g} at {point}, not 0: the density does not stay "
+    "normalised as {name!r} changes, its support moves, or score or sample is wrong"
+)
+
 
 class Grid(NamedTuple):
     """Groups of observations for each of n points."""
@@ -44,8 +61,11 @@ def slopes(
     withstands noise.
     """
     if model._user_score is not None:
-        values = np.where(roots > 0, grid.here(model._given_scores) * roots, 0).swapaxes(0, 1)
-        errors = 1e-14 * length(values)
+        scores = np.where(roots > 0, grid.here(model._given_scores), 0).swapaxes(0, 1)
+        is_exact = scores == scores.astype(np.float32)  # as JAX gives them by default
+        is_single = 2 * (is_exact & (scores != 0)).sum(axis=(2, 3)) > (scores != 0).sum(axis=(2, 3))
+        values = scores * roots[:, None]
+        errors = np.where(is_single, 1e-6, 1e-14)[..., None] * length(values)
         return _known(values, errors, np.isfinite(errors))
     shares = np.nan_to_num(roots / roots.max(axis=(1, 2), keepdims=True))
     sizes, top = np.where(shares > 0, shares * abs(logs), 0), roots.max(axis=(1, 2))[:, None, None]
@@ -104,10 +124,8 @@ def check_support(
     errors = length(length(roots)) / length(length(values))  # of the parameters, from one draw
     steepest = np.max(abs(values / roots), (2, 3), where=roots**2 > _ROUNDED_AWAY, initial=0)
     tiny = np.maximum(1e-7 * np.fmin(errors, reach), 2 * np.spacing(abs(coords)))
-    wide = (
-        np.fmin(0.1 * np.where(errors < np.inf, errors, reach), 20 / steepest) * has_edge[:, None]
-    )
-    for steps, bearable in ((tiny, 0), (wide, _ROUNDED_AWAY)):
+    wide = np.fmin(0.1 * np.where(errors < np.inf, errors, reach), 20 / steepest)
+    for steps, bearable in ((tiny, 0), (wide * has_edge[:, None], _ROUNDED_AWAY)):
         moves = np.array([-steps, steps]).clip((low - coords) / 2, (high - coords) / 2)
         index = _, owners, axes = np.nonzero(moves)
         if not len(owners):
@@ -134,11 +152,10 @@ class Tally:
         self.model, self.coords = model, coords
         self.root = np.zeros((*coords.shape, model.dim))
         self.mass, self.scatter = np.zeros((2, len(coords)))
-        # For each parameter: ∫ p·score; ∫ p·error²; the errors that differentiation and quadrature
-        # leave in the diagonal of F; the error weighed by mass; and the groups with no trusted score.
-        self.mean, self.noise, self.blur, self.slack, self.spread, self.lost = np.zeros(
-            (6, *coords.shape)
-        )
+        # For each parameter: ∫ p·score, ∫ p·error, ∫ p·error², and the groups with no trust.
+        self.mean, self.spread, self.noise, self.lost = np.zeros((4, *coords.shape))
+        # The errors that differentiation and quadrature leave in the diagonal of F.
+        self.blur, self.slack = np.zeros((2, *coords.shape))
 
     def add(self, owners: Array, roots: Array, found: Slopes, counts: Array) -> None:
         """Take in the groups that count. `roots` are the square roots of the masses."""
@@ -162,42 +179,20 @@ class Tally:
         sizes = length(root.mT)
         floors = np.sqrt(self.noise / self.mass[:, None]) + 1e-14 * sizes
         is_null = (sizes <= 3 * floors) & (self.lost == 0)
-        slack, drift = np.where(
-            is_null, 0, [self.slack / sizes**2, (abs(self.mean) - floors) / sizes]
-        )
+        slack = np.where(is_null, 0, self.slack / sizes**2)
+        drift = np.where(is_null, 0, (abs(self.mean) - floors) / sizes)
         is_blurred = ~(is_null | (self.blur < TRUSTED * sizes**2))
+        # Noise errs everywhere alike; a score that grows without bound errs where there is no mass.
         is_spread = (self.spread**2 > 0.03 * self.noise) & (slack < 1)
-        unsure = "the Fisher information in {name!r} at {point} "
         faults = [
-            (
-                np.isnan(floors),
-                ValueError,
-                "the score in {name!r} is not finite at {point} or beside it: an integer cannot be "
-                "a parameter, nor can anything that moves the support",
-            ),
-            (
-                is_blurred & is_spread,
-                ConvergenceError,
-                unsure
-                + f"cannot be found to {TRUSTED:g}: logpdf is too noisy or uneven in it, for "
-                "how little it changes; make logpdf more exact, or pass score=",
-            ),
-            (
-                is_blurred | ~(slack < TRUSTED),
-                ConvergenceError,
-                unsure + "is infinite, or too nearly so to be found: the score grows without bound "
-                "at a cusp or a zero of the density, or in its tails",
-            ),
-            (
-                drift > TRUSTED + leeway,
-                ValueError,
-                "the score in {name!r} has mean {mean:.3g} at {point}, not 0: the density does not "
-                "stay normalised as {name!r} changes, its support moves, or score or sample is wrong",
-            ),
+            (np.isnan(floors), ValueError, _NO_SCORE),
+            (is_blurred & is_spread, ConvergenceError, _NOISY),
+            (is_blurred | ~(slack < TRUSTED), ConvergenceError, _INFINITE),
+            (drift > TRUSTED + leeway, ValueError, _DRIFTING),
         ]
         for is_fault, kind, message in faults:
             for i, j in np.argwhere(is_fault)[:1]:
                 point, name = self.model._show(self.coords[i]), self.model.names[j]
                 raise kind(message.format(name=name, point=point, mean=self.mean[i, j]))
-        shown = np.maximum(slack, 0 if leeway else drift).max(axis=-1)
+        shown = np.maximum(slack, 0 if leeway else 3 * drift).max(axis=-1)
         return Information(root, floors, self.scatter + shown)

@@ -73,7 +73,8 @@ class ScipyModel(DensityModel):
         vars(self).update(_family=distribution, _fixed=fixed)
         # SciPy compares by identity, which pickling loses. A histogram shows only in its density.
         logs = b"" if distribution.numargs else logpdf(probes(support), **free).tobytes()
-        self._fix(_key=(type(distribution), name, support, tuple(fixed.items()), logs))
+        key: Any = type(distribution), name, support, tuple(fixed.items()), logs
+        self._fix(_key=key)
 
     def __call__(self, *args: ArrayLike, **kwargs: ArrayLike) -> Point:
         """Make the point, or the batch of points, that has these parameters."""

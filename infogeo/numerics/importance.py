@@ -6,6 +6,7 @@ import numpy as np
 
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import softmax
+from infogeo.numerics.dependence import stacked_root
 
 _FREEDOM = 4
 _PILOT, _MAX_ROUNDS, _LAST_ROUNDS = 4096, 200, 4
@@ -13,17 +14,21 @@ _POWERS = 0.5 ** np.arange(80)
 
 
 def weighted_draws(
-    log_density: Callable[[Array], Array], ends: Array, start: Array, sets: int, size: int
+    log_density: Callable[[Array], Array],
+    low: Array,
+    high: Array,
+    start: Array,
+    sets: int,
+    size: int,
 ) -> tuple[Array, Array]:
-    """Give independent sets of draws (sets, size, d) between `ends` (2, d), and −log q at each.
+    """Give independent sets of draws (sets, size, d) in the box from `low` to `high`, and −log q at each.
 
     The proposal q lives on an unbounded image of the box. It moves from `start` towards the density
     by weights that are flattened until enough draws share them.
     """
     from scipy import special, stats
 
-    (low, high), d = ends, len(start)
-    has_low, has_high = np.isfinite(ends)
+    d, has_low, has_high = len(start), np.isfinite(low), np.isfinite(high)
     rng = np.random.default_rng(0)
 
     def draw(count: int) -> tuple[Array, Array, Array, Array]:
@@ -53,7 +58,7 @@ def weighted_draws(
         if power == 1:  # the step of EM for a Student law, which needs no variance
             weights, rounds = weights / radii / (weights @ (1 / radii)), rounds + 1
         centre = weights @ y
-        root = np.linalg.qr(np.sqrt(weights)[:, None] * (y - centre), mode="r").T
+        root = stacked_root([np.sqrt(weights)[:, None] * (y - centre)], d).T
         if rounds == _LAST_ROUNDS:
             break
     _, _, x, logs = map(np.array, zip(*(draw(size) for _ in range(sets)), strict=True))
