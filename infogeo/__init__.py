@@ -62,8 +62,10 @@ from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.geometry.metric import fisher, fisher_error, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
 from infogeo.models.curved import CurvedFamily, reparametrize
+from infogeo.models.density import DensityModel
 from infogeo.models.fixed import fix
 from infogeo.models.gaussian import GaussianModel
+from infogeo.models.scipy_model import ScipyModel
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
@@ -86,6 +88,7 @@ __all__ = [
     "ComplexCenteredNormal",
     "ConvergenceError",
     "CurvedFamily",
+    "DensityModel",
     "Dirichlet",
     "Estimate",
     "Exponential",
@@ -109,6 +112,7 @@ __all__ = [
     "Point",
     "Poisson",
     "Product",
+    "ScipyModel",
     "Subfamily",
     "Tangent",
     "VonMises",
