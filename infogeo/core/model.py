@@ -266,12 +266,20 @@ class Model(ABC):
         """Give log q(x)/p(x) with all its digits, if the model can, where it is small."""
         return None
 
+    def _hidden_peaks(self, state: State) -> list[Array]:
+        """Give observations on peaks that quadrature does not find by itself."""
+        return []
+
     def _noise_floor(self, p: State, q: State) -> Array | float:
         """Give the size below which a divergence by quadrature is lost in the rounding of q/p."""
         return expectation.NOISE_FLOOR
 
     def _ambient(self, state: State) -> tuple["Model", State]:
         """Give the same distributions as points of the largest model that holds this one."""
+        return self, state
+
+    def _towards(self, other: "Model", state: State) -> tuple["Model", State]:
+        """Give them as points of `other`, if it holds them but is too costly to be the ambient."""
         return self, state
 
     def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
