@@ -7,7 +7,7 @@ that it is continued as a power law, and the doubt about this joins the error.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import compress, count
+from itertools import count
 from typing import NoReturn, Protocol, TypeAlias
 
 import numpy as np
@@ -32,7 +32,8 @@ _MAX_NODES = (2e7, 3e6)
 _PIVOT = 4.0
 
 
-Factors: TypeAlias = Callable[[Array, Array], Rows]  # of t, and of the noise there
+# Takes t and the noise there to a weight for the density, and to factors to average under both.
+Factors: TypeAlias = Callable[[Array, Array], tuple[Array | float, Rows]]
 
 
 def _refuse() -> NoReturn:
@@ -68,12 +69,15 @@ class Mass:
         self.marks, self.dim = list(peaks or ()), len(frame)  # where quadrature looks closely
         self.spread = 1.2 if peaks is None else 0.4  # of w
         self.limits = np.full((2, self.dim), FARTHEST) * [[-1], [1]]
+        # Whole lines go innermost: a location spreads with a scale, and is then easily found.
+        self._order = np.argsort(lens.is_line, kind="stable")
         self._memory: dict[bytes, Array] = {}
         self._ticks, self._budget, self._roof = self._meter(), np.inf, -np.inf
         self._sharpness = abs(np.linalg.inv(frame)).max(axis=0).clip(min=1)
         loglik, element, noise = density(lens.centre[None])[:, 0]
-        self._least, self.top = loglik - 40, loglik + element
+        self._least, self.top = loglik - 40 if density.is_slow else -np.inf, loglik + element
         self._highest = lens.place(np.zeros(self.dim))[1].sum()
+        self.summit = self._highest + 10, lens.centre  # unless quadrature meets a higher peak
         self._even = element + self._highest
         # A likelihood is steep everywhere, so the rounding of x shows in it.
         self._grain = self._rounding(*lens.place(np.zeros(self.dim))) * (peaks is not None)
@@ -198,38 +202,44 @@ class Mass:
                 noise[far] += abs(power - near + next_near) * steps * (steps + 1)
         far = (held != t).any(axis=-1)
         log_slopes[far] = self.lens.place(t[far])[1].sum(axis=-1)
-        fading = np.maximum(0, abs(w) - _REACH).sum(axis=-1)
+        fading = (np.maximum(0, abs(w) - _REACH) ** 2).sum(axis=-1)
         logs = np.where(logs + log_slopes > before, np.nan, logs + log_slopes - fading)
         # The rule gives its end nodes a weight that the error there does not deserve.
         noise = np.fmin(noise + _REACH * fading, _REACH) * (logs > self._highest - 27)
         return np.array([logs, noise + self._grain])
 
-    def _integral(self, factors: Factors, tolerance: float) -> Integral:
-        """Integrate over u = exp w on half-lines, which takes the fewest nodes."""
+    def _whitened(self, u: Array) -> Array:
+        return np.log(u / _PIVOT)[:, np.argsort(self._order)]
+
+    def _integral(self, factors: Factors, tolerance: float, stretch: float = 1) -> Integral:
+        """Integrate over u = exp(w/stretch) on half-lines, which takes the fewest nodes."""
 
         def ingredients(_: object, u: Array) -> Rows:
-            w = np.log(u / _PIVOT).reshape(-1, self.dim)
+            w = stretch * self._whitened(u.reshape(-1, self.dim))
             self._budget -= len(w)
             if self._budget < 0:
                 raise TimeoutError
             logs, noise = self._continued(w)
             self._roof = np.fmax.reduce(logs - self._log_proposal(w), initial=self._roof)
-            rows = [logs - w.sum(axis=-1), noise, *(self.frame @ w.T)]
+            if (summit := np.fmax.reduce(logs)) > self.summit[0]:
+                self.summit = summit, self.lens.place(self.frame @ w[logs == summit][0])[0]
+            rows = [logs - w.sum(axis=-1) / stretch, noise, *(self.frame @ w.T)]
             return [row.reshape(u.shape[:-1]) for row in rows]
 
         def combine(_: object, rows: Array) -> tuple[Rows, Rows]:
-            return rows[:1], factors(np.moveaxis(rows[2:], 0, -1), np.fmin(abs(rows[1]), _REACH))
+            weight, values = factors(np.moveaxis(rows[2:], 0, -1), np.fmin(abs(rows[1]), _REACH))
+            return [rows[0] + np.log(weight)], values
 
         offsets = self.lens.locate(np.reshape(self.marks, (-1, self.dim))).T
         w = np.where(np.isnan(offsets), np.nan, np.linalg.solve(self.frame, np.nan_to_num(offsets)))
-        marks = (_PIVOT * np.exp(row[abs(row) < _REACH]) for row in w)
+        marks = (_PIVOT * np.exp(row[abs(row) < _REACH] / stretch) for row in w[self._order])
         space = Joined(tuple(Interval(0, breaks=tuple(row.tolist())) for row in marks))
         return Integral(space, (), ingredients, combine, tolerance)
 
-    def _found(self, factors: Factors, floors: list[float], tolerance: float) -> list[float]:
-        """Give the log of the integral and then the means, unless they take too many nodes."""
+    def _found(self, factors: Factors, floors: list[float], *plan: float) -> list[float]:
+        """Give the log of the integral and then the means, or nothing if they are not found."""
         with suppress(TimeoutError):
-            integral = self._integral(factors, tolerance)
+            integral = self._integral(factors, *plan)
             found = np.concatenate(integral.values((1, len(floors)), [0.0, *floors]))
             return found.tolist() if np.isfinite(found[0]) and not np.isnan(found).any() else []
         return []
@@ -238,39 +248,45 @@ class Mass:
     def total(self) -> tuple[float, float]:
         """The log of the mass and its error: what the mean noise allows, or more if that fails."""
         self._budget = most = _MAX_NODES[self.density.is_slow]
-        rough = self._found(lambda _, noise: [noise], [np.inf], LOOSEST)
+        rough = self._found(lambda _, noise: (1, [noise]), [np.inf], LOOSEST)
         if not rough or not rough[1] < 0.01:
             _refuse()
         error, most = max(LOOSEST, 3 * self.dim * rough[1]), min(most, 50 * (most - self._budget))
         for tolerance in np.geomspace(max(TOLERANCE, 3 * self.dim * rough[1]), error, 4)[:-1]:
             self._budget = most
-            if tolerance < error and (found := self._found(lambda *_: [], [], tolerance)):
+            if tolerance < error and (found := self._found(lambda *_: (1, []), [], tolerance)):
                 rough, error = found, tolerance
         self._ticks = self._meter()
         scale = np.linalg.slogdet(self.frame).logabsdet - self.dim * np.log(_PIVOT)
         return float(rough[0] + self.top + scale), float(error)
 
-    def means(self, factors: Callable[[Array], Rows]) -> Array:
+    def means(self, factors: Callable[[Array], Rows], is_bounded: bool) -> Array:
         """Average functions of x, of a size near 1. One that gathers far out gives inf."""
-        count, inverse = len(factors(self.lens.centre)), np.linalg.inv(self.frame)
+        inverse, error = np.linalg.inv(self.frame), self.total[1]
+        is_finite = np.ones(count := len(factors(self.lens.centre)), bool)
 
-        def rows(t: Array, _: Array) -> Rows:
-            values = factors(self.lens.place(t.clip(-300, 300))[0])
-            is_far = abs(t @ inverse.T).max(axis=-1) > _REACH / 2
-            return [*values, *(abs(value) * is_far for value in values)]
+        # They join the density as a weight, since quadrature looks for hidden peaks only in that.
+        def weighted(t: Array, _: Array) -> tuple[Array, Rows]:
+            values = np.array(factors(self.lens.place(t.clip(-300, 300))[0]))[is_finite]
+            weight = np.hypot.reduce(values, initial=1e4)  # which is flat in the bulk
+            return weight, [1 / weight, *values / weight]
 
-        self._budget, error = _MAX_NODES[self.density.is_slow], self.total[1]
-        rough = self._found(rows, [0.0] * count + [np.inf] * count, max(error, 3 * LOOSEST))
-        means, far = np.reshape(rough[1:] or _refuse(), (2, count))
-        is_finite = far < 1e-3 * np.maximum(1, abs(means))
+        def near_and_far(t: Array, noise: Array) -> tuple[Array, Rows]:
+            weight, (least, *values) = weighted(t, noise)
+            sizes, is_far = np.hypot(least, values), abs(t @ inverse.T).max(axis=-1) > _REACH / 2
+            return weight, [*sizes, *sizes * is_far]
 
-        def finite(t: Array, _: Array) -> Rows:
-            return list(compress(factors(self.lens.place(t.clip(-300, 300))[0]), is_finite))
-
-        for tolerance in dict.fromkeys([error, max(error, 1e-6)]):
+        if not is_bounded:
             self._budget = _MAX_NODES[self.density.is_slow]
-            if found := self._found(finite, [0.0] * is_finite.sum(), tolerance):
-                means[is_finite], means[~is_finite] = found[1:], np.inf
+            floors = [0.0] * count + [np.inf] * count
+            # Stretched, the first nodes already pass the reach, and none outweighs the rest.
+            rough = self._found(near_and_far, floors, max(error, LOOSEST), 6)
+            whole, far = np.reshape(rough[1:] or _refuse(), (2, count))
+            is_finite = far < LOOSEST * whole
+        for tolerance in dict.fromkeys([error, max(error, 1e-6)]):
+            self._budget, means = _MAX_NODES[self.density.is_slow], np.full(count, np.inf)
+            if found := self._found(weighted, [0.0] * (1 + is_finite.sum()), tolerance):
+                means[is_finite] = np.divide(found[2:], found[1])
                 return means
         _refuse()
 
@@ -293,8 +309,8 @@ class Mass:
                 w, roof = w[:0], roof + breach + 0.1
         if len(w) < n:
             self._budget = np.inf
-            u = self._integral(lambda *_: [], max(1e-6, self.total[1])).sample(n, rng)
-            w = np.log(u / _PIVOT)
+            u = self._integral(lambda *_: (1, []), max(1e-6, self.total[1])).sample(n, rng)
+            w = self._whitened(u)
         low, high = self.lens[:2]
         x = self.lens.place(w[:n] @ self.frame.T)[0]
         return x.clip(np.nextafter(low, high), np.nextafter(high, low))

@@ -16,8 +16,8 @@ from infogeo.core.model import Model
 from infogeo.core.natural import NaturalModel
 from infogeo.core.point import Point, State
 from infogeo.core.probes import check_minimal, probes
-from infogeo.families.affine_geometry import Slice
 from infogeo.core.regions import listed_values
+from infogeo.families.affine_geometry import Slice
 from infogeo.families.cumulants import BySummation
 from infogeo.numerics import Array, Shape
 

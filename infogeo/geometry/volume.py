@@ -22,7 +22,7 @@ from infogeo.numerics.quadrature import MAX_AXES
 Terms: TypeAlias = Callable[[State], tuple[Array, Array]]
 
 # How far from the middle of a box to look, in turn, for a point at which the model works.
-_SCALES = (0.3, 1, 1e-2, 3, 10, 1e-4, 20, 1e2, 30, 1e-8, 1e4, 1e-12, 1e8, 1e-20, 1e12, 1e-40)
+_SCALES = (0.3, 1, 1, 1, 1e-2, 3, 10, 1e-4, 20, 1e2, 30, 1e-8, 1e4, 1e-12, 1e8, 1e-20, 1e12, 1e-40)
 
 
 def factors(model: Model, state: State = ()) -> Iterator[tuple[Model, State]]:
@@ -40,7 +40,9 @@ def element(model: Model, state: State) -> tuple[Array, Array]:
     sizes = abs(triangle).max(axis=-2)
     pivots = abs(triangle.diagonal(0, -2, -1))
     is_regular = (pivots > 0).all(axis=-1) & np.isfinite(sizes).all(axis=-1)
-    scaled = np.where(is_regular[..., None, None], triangle / sizes[..., None, :], np.eye(model.dim))
+    scaled = np.where(
+        is_regular[..., None, None], triangle / sizes[..., None, :], np.eye(model.dim)
+    )
     error = np.vecdot(floors / sizes, np.linalg.norm(np.linalg.inv(scaled), axis=-1))
     logs = np.where((pivots == 0).any(axis=-1) | (error >= 1), -np.inf, np.log(pivots).sum(axis=-1))
     return logs, np.fmin(error + np.asarray(scatter) * model.dim / 2, 1)
@@ -70,7 +72,9 @@ def boxes(model: Model, bounds: Mapping[str, Any]) -> list["Box"]:
     for name in bounds:
         if name not in views:
             raise ValueError(f"bounds names {name!r}, but {model} has only {', '.join(views)}")
-    sides = {name: _as_side(side, f"bounds[{name!r}]", views[name]) for name, side in bounds.items()}
+    sides = {
+        name: _as_side(side, f"bounds[{name!r}]", views[name]) for name, side in bounds.items()
+    }
     for name, (low, high) in sides.items():
         views[name][:] = np.maximum(views[name][0], low), np.minimum(views[name][1], high)
     tables = iter(ends.values())
@@ -108,6 +112,7 @@ class Box:
         domains = list(model.parameters.values())
         self.is_whole = np.array_equal(ends, np.hstack([_range(domain) for domain in domains]))
         self.is_simplex = ends.shape[1] > model.dim
+        self.is_bounded = bool(np.isfinite(ends).all())
         self.is_pair = self.is_whole and domains == [Symmetric(2)]
         sizes = [len(domain.free_entries()) for domain in domains]
         self.is_angle = np.repeat([isinstance(domain, Angles) for domain in domains], sizes)
@@ -215,8 +220,15 @@ class Box:
             self.failure = error
             if len(x) == 1:
                 return np.full((3, 1), np.nan)
-            parts = (np.array_split(a, min(8, len(x))) for a in (x, np.broadcast_to(least, len(x))))
-            return np.hstack([self(*part, likelihood) for part in zip(*parts, strict=True)])
+            least = np.broadcast_to(least, len(x))
+            if likelihood and least.min() < np.inf:  # F is cheaper in one batch, so sift first
+                out = self(x, np.inf, likelihood)
+                if not (matters := out[0] > least).all():
+                    if matters.any():
+                        out[:, matters] = self(x[matters], least[matters], likelihood)
+                    return out
+            parts = zip(*(np.array_split(a, min(8, len(x))) for a in (x, least)), strict=True)
+            return np.hstack([self(*part, likelihood) for part in parts])
         out[1] += log_jacobian
         out[:, ~np.isfinite(x).all(axis=-1)] = np.nan
         return out

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo.core.model import Model
-from infogeo.core.point import State
 from infogeo.core.domains import POSITIVE
 from infogeo.core.inputs import as_floats
+from infogeo.core.model import Model
+from infogeo.core.point import State
 from infogeo.geometry.volume import boxes
 from infogeo.numerics import Array
 from infogeo.numerics.quadrature import MAX_AXES
@@ -97,7 +97,9 @@ class JeffreysPrior(OnModel):
     def is_normalized(self) -> bool:
         """Whether `logpdf` is: the prior is proper, and its volume is within reach."""
         known = [box.known_volume for box in self._boxes]
-        is_beyond = (v is None and b.model.dim > MAX_AXES for b, v in zip(self._boxes, known, strict=True))
+        is_beyond = (
+            v is None and b.model.dim > MAX_AXES for b, v in zip(self._boxes, known, strict=True)
+        )
         return np.inf not in known and not any(is_beyond) and self.is_proper
 
     def _log_density(self, state: State, chart: str) -> Array:
@@ -173,6 +175,10 @@ class JeffreysPrior(OnModel):
         elif log_volume == -np.inf:
             verdict = "volume 0, since the model is not identifiable"
         else:
-            verdict = f"volume {self.volume:.9g}" if abs(log_volume) < 700 else f"volume exp({log_volume:.9g})"
+            verdict = (
+                f"volume {self.volume:.9g}"
+                if abs(log_volume) < 700
+                else f"volume exp({log_volume:.9g})"
+            )
             verdict += f" ± {self.error * self.volume:.1g}" * (self.error > 1e-8)
         return f"Jeffreys prior on {self.model}{' with ' * bool(sides)}{sides}: {verdict}"

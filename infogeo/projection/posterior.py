@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from infogeo.projection.jeffreys import JeffreysPrior
 
 _ROUNDING = 2e-16
+_REMEDY = "give more data, or bounds"
 
 
 class OnModel(ABC):
@@ -102,7 +103,10 @@ class Likelihood:
                 estimate = fit(model, x, weights=weights)
                 self.peak, self.offset = estimate.point._state, float(estimate.loglik)
             if self.peak and model._kl_floor(self.peak) > 0:  # its small KL takes a quadrature
-                self.mean, self.offset = average(model._statistic(x), weights / self.n), weights @ log_base
+                self.mean, self.offset = (
+                    average(model._statistic(x), weights / self.n),
+                    weights @ log_base,
+                )
         if self.peak is None:
             self.x, rows = np.unique(x, return_inverse=True) if x.ndim == 1 else (x.copy(), None)
             self.weights = weights.copy() if rows is None else np.bincount(rows, weights)
@@ -173,7 +177,9 @@ class LogPosterior:
             own, rest = rest[:, : box.model.dim], rest[:, box.model.dim :]
             total[~box.contains(own) | ~np.isfinite(own).all(axis=-1)] = -np.inf
             if len(rows := np.flatnonzero(total != -np.inf)):
-                loglik, logs, _ = box.evaluate(box.model._from_coords(own[rows], "params"), -np.inf, likelihood)
+                loglik, logs, _ = box.evaluate(
+                    box.model._from_coords(own[rows], "params"), -np.inf, likelihood
+                )
                 is_zero = ~(loglik > -np.inf)  # a model is not defined where it gives NaN
                 total[rows] += np.where(is_zero, -np.inf, loglik + logs + likelihood.offset)
         return defined(total.reshape(x.shape[:-1]), "the log-posterior")
@@ -188,31 +194,46 @@ class _Factor:
         # Logits keep the digits of a probability near 1.
         is_logits = box.known_volume not in (None, np.inf)
         self.box = Box(model, box.ends, "theta") if is_logits else box
-        near = start or likelihood.peak
-        starts = self._starts(near)
-        found = [climb(self._cheap_height, lens, 0.5) for lens in starts] if box.is_slow else []
-        if not any(is_peak and np.isfinite(self._log_mass(*at)) for *at, is_peak in found):
-            found = [climb(self._height, starts[0], 0.5)]
-        log_masses = np.array([self._log_mass(lens, root) for lens, root, _ in found])
+        starts = self._starts(start or likelihood.peak)
+        self.mass = self._centred(starts)
+        with suppress(ConvergenceError):
+            _ = self.mass.total
+        if (summit := self.mass.summit[1]) is not self.mass.lens.centre:
+            self.mass = self._centred([starts[0]._replace(centre=summit), *starts])
+
+    def _centred(self, starts: list[Lens]) -> Mass:
+        """Climb from each start, and lay coordinates around the peak that has the most mass."""
+        climbs = (climb(self._cheap_height, lens, 0.5) for lens in starts if self.is_slow)
+        found = [(lens, root) for lens, root, is_peak in climbs if is_peak]
+        log_masses = np.array([self._log_mass(*peak) for peak in found])
+        if not np.isfinite(log_masses).any():
+            lens, root, is_peak = climb(self._height, starts[0], 0.5)
+            found, log_masses = [(lens, root)], np.zeros(1)
+            if not is_peak:
+                self._refuse(lens)
         order = np.argsort(-log_masses)
-        lens, root, is_peak = found[order[0]]
+        lens, root = found[order[0]]
         widths = 6 * np.hypot.reduce(abs(root), axis=1)
         lens = lens._replace(focus=np.where(lens.is_line, widths, np.minimum(1, widths)))
         frame = np.linalg.qr((3 * root / lens.focus[:, None]).T, mode="r").T
         peaks = [lens.centre]
-        for i in order[log_masses[order] > log_masses[order[0]] - 30] if is_peak else ():
+        for i in order[log_masses[order] > log_masses[order[0]] - 30]:
             x = found[i][0].centre
             steps = np.linalg.solve(frame, (lens.locate(np.array(peaks)) - lens.locate(x)).T)
-            peaks += [x] * bool(found[i][2] and abs(steps).max(axis=0).min() > 1)
-        mass = Mass(self, lens, frame, peaks[1:]) if is_peak else None
-        if mass is None or not mass.noise < LOOSEST:
-            raise ValueError(
-                f"the posterior on {model} is improper, or else too narrow for float64: it rises "
-                f"towards {inputs.show(self.params(lens.centre))}; give more data, or bounds"
-            )
+            peaks += [x] * bool(abs(steps).max(axis=0).min() > 1)
+        mass = Mass(self, lens, frame, peaks[1:])
+        if not mass.noise < 3 * LOOSEST:
+            self._refuse(lens)
         if mass.diverges():
-            raise ValueError(f"the posterior on {model} is improper; give more data, or bounds")
-        self.mass = mass
+            raise ValueError(f"the posterior on {self.box.model} is improper; {_REMEDY}")
+        return mass
+
+    def _refuse(self, lens: Lens) -> NoReturn:
+        raise ValueError(
+            f"the posterior on {self.box.model} is improper, or else too narrow for float64 or "
+            f"piled on an undeclared edge: it rises towards {inputs.show(self.params(lens.centre))}"
+            f"; {_REMEDY}"
+        )
 
     def __call__(self, x: Array, least: Array | float = -np.inf) -> Array:
         return self.box(x, least, self.likelihood)
@@ -242,7 +263,7 @@ class _Factor:
             if np.isfinite(self(lens.centre[None])[:2]).all():
                 return [lens]
         is_concave = isinstance(box.model, ExponentialModel)
-        x = np.concatenate([lens.centre for lens in box.tries(4 if is_concave else 64)])
+        x = np.concatenate([lens.centre for lens in box.tries(4 if is_concave else 128)])
         lens = box.lens()
         x = x[((lens.low < x) & (x < lens.high)).all(axis=-1)]
         x = x[np.argsort(-self._cheap_height(x, 0 * x))[:64]]
@@ -266,7 +287,7 @@ class _Factor:
             steps = np.moveaxis((self.params(x) - centre) / units, -1, 0)
             return [*steps, *(steps[first] * steps[second])]
 
-        means = self.mass.means(powers)
+        means = self.mass.means(powers, self.in_params.is_bounded)
         shift, cov = means[:dim], np.empty((dim, dim))
         cov[first, second] = cov[second, first] = means[dim:]
         cov = np.where(np.isinf(cov), np.inf, cov - outer(shift, shift))
@@ -338,7 +359,7 @@ class Posterior(OnModel):
 
     @property
     def log_evidence(self) -> float:
-        """log ∫ likelihood·prior. It is refused if the prior is improper."""
+        """Log ∫ likelihood·prior. It is refused if the prior is improper."""
         if not self.prior.is_proper:
             raise ValueError(
                 "the prior is improper, so the evidence has an arbitrary factor and cannot compare "
