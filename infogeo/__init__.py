@@ -61,11 +61,14 @@ from infogeo.geometry.divergences import (
 from infogeo.geometry.geodesics import Geodesic, distance, geodesic
 from infogeo.geometry.metric import fisher, fisher_error, inner, natural_gradient, norm
 from infogeo.geometry.pairwise import pairwise
+from infogeo.models.checks import ModelCheck, check_model
 from infogeo.models.curved import CurvedFamily, reparametrize
 from infogeo.models.density import DensityModel
 from infogeo.models.fixed import fix
 from infogeo.models.gaussian import GaussianModel
+from infogeo.models.location_scale import Location, LocationScale, Scale
 from infogeo.models.scipy_model import ScipyModel
+from infogeo.models.symmetric_noises import Cauchy, Laplace, Logistic, Student
 from infogeo.numerics.threads import limit_threads
 from infogeo.projection.fit import Estimate, fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
@@ -82,6 +85,7 @@ __all__ = [
     "Binomial",
     "Bound",
     "Categorical",
+    "Cauchy",
     "Cell",
     "CenteredNormal",
     "Clustering",
@@ -101,10 +105,15 @@ __all__ = [
     "InfeasibleError",
     "InverseGamma",
     "InverseGaussian",
+    "Laplace",
+    "Location",
+    "LocationScale",
     "LogNormal",
+    "Logistic",
     "MaxEntSolution",
     "MixtureFamily",
     "Model",
+    "ModelCheck",
     "Multinomial",
     "MultivariateNormal",
     "NegativeBinomial",
@@ -112,7 +121,9 @@ __all__ = [
     "Point",
     "Poisson",
     "Product",
+    "Scale",
     "ScipyModel",
+    "Student",
     "Subfamily",
     "Tangent",
     "VonMises",
@@ -121,6 +132,7 @@ __all__ = [
     "amari_chentsov",
     "bhattacharyya",
     "centroid",
+    "check_model",
     "chernoff",
     "christoffel",
     "cramer_rao",

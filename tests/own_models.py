@@ -54,6 +54,14 @@ def height_of(log_height):
     return np.exp(log_height)
 
 
+def log_secant(z):
+    return np.log(2 / np.pi) - np.logaddexp(z, -z)
+
+
+def log_weibull(x, c, scale):
+    return np.log(c / scale) + (c - 1) * np.log(x / scale) - (x / scale) ** c
+
+
 DECAY = {"height": POSITIVE, "rate": POSITIVE}
 COV = correlated(1.0, 0.3)
 
@@ -101,6 +109,18 @@ OWN = {
         ig.reparametrize(ig.GaussianModel(decay, 1, DECAY), ["log_height"], height=height_of),
         lambda rate, log_height: stats.norm(decay(np.exp(log_height), rate)),
     ),
+    "Student": (ig.Student(3.5), lambda loc, scale: stats.t(3.5, loc, scale)),
+    "Cauchy": (ig.Cauchy(), stats.cauchy),
+    "Laplace": (ig.Laplace(), stats.laplace),
+    "Logistic": (ig.Logistic(), stats.logistic),
+    "location and scale": (ig.LocationScale(stats.gumbel_r()), stats.gumbel_r),
+    "location": (ig.Location(log_secant), stats.hypsecant),
+    "scale": (ig.Scale(ig.Gamma()(3, 1)), lambda scale: stats.gamma(3, scale=scale)),
+    "density": (
+        ig.DensityModel(log_weibull, {"c": POSITIVE, "scale": POSITIVE}, POSITIVE),
+        lambda c, scale: stats.weibull_min(c, scale=scale),
+    ),
+    "SciPy's": (ig.ScipyModel(stats.nbinom, n=3), lambda p: stats.nbinom(3, p)),
     "known covariance": (
         ig.fix(ig.MultivariateNormal(4), cov=COV),
         lambda mean: stats.multivariate_normal(mean, COV),

@@ -82,3 +82,11 @@ def test_points_pickle(model, rng):
     copy = pickle.loads(pickle.dumps(p))
     assert copy == p and hash(copy) == hash(p)
     assert_same_form(ig.fisher(copy), ig.fisher(p), 1e-12)
+
+
+@every_own_model
+@given(generators(1))
+def test_a_sound_model_passes_its_check(model, rng):
+    check = ig.check_model(point(model, rng))
+    assert check.faults == ()
+    assert max(check.normalisation, check.mean_score, check.two_forms) < 1e-4

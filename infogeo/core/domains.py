@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.core.inputs import require
+from infogeo.core.inputs import as_floats, require
 from infogeo.core.labels import EVENT, AxisLabels, Labels, as_aligned
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.circle import within_reach
@@ -186,3 +186,9 @@ POSITIVE = Interval(0)
 NON_NEGATIVE = Interval(0, closed=True)
 UNIT = Interval(0, 1, closed=True)
 ANGLES = Angles(-np.pi, np.pi, closed=True)
+
+
+def as_number(value: Any, name: str, domain: Interval = POSITIVE) -> float:
+    if (number := as_floats(value, name)).ndim:
+        raise ValueError(f"{name} must be one number, but it has shape {number.shape}")
+    return float(domain.checked(number, name))

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from infogeo.core.connections import Explicit
-from infogeo.core.domains import POSITIVE, Interval
+from infogeo.core.domains import Interval, as_number
 from infogeo.core.exponential import ExponentialModel, Summary
-from infogeo.core.inputs import as_floats
 from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import State
 from infogeo.numerics import Array, Shape, trials
@@ -119,10 +118,7 @@ class NegativeBinomial(NegativeBinomialModel):
     """
 
     def __init__(self, r: float) -> None:
-        value = as_floats(r, "r")
-        if value.ndim:
-            raise TypeError(f"r must be one number, not an array of shape {value.shape}")
-        self._fix(r=float(POSITIVE.checked(value, "r")))
+        self._fix(r=as_number(r, "r"))
 
     def _to_scipy(self, stats: ModuleType, *params: Array) -> Any:
         return stats.nbinom(self.r, *params)

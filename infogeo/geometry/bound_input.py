@@ -6,18 +6,12 @@ from typing import Any
 import numpy as np
 
 from infogeo.core import inputs
-from infogeo.core.domains import POSITIVE, REAL, Interval
+from infogeo.core.domains import REAL
 from infogeo.core.labels import AxisLabels, as_named, labels_of, order_of
 from infogeo.geometry.coordinates import Coordinate
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import outer
 from infogeo.numerics.elimination import ratio
-
-
-def as_number(value: Any, name: str, domain: Interval = POSITIVE) -> float:
-    if (number := inputs.as_floats(value, name)).ndim:
-        raise ValueError(f"{name} must be one number, but it has shape {number.shape}")
-    return float(domain.checked(number, name))
 
 
 def as_names(names: Iterable[Any] | None, count: int) -> list[str]:

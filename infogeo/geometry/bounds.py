@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
-from infogeo.core.domains import Interval
+from infogeo.core.domains import Interval, as_number
 from infogeo.core.information import ROUNDING, Information
 from infogeo.core.labels import EVENT
 from infogeo.errors import ConvergenceError
@@ -16,7 +16,6 @@ from infogeo.geometry import bound_tables
 from infogeo.geometry.bound_input import (
     as_matrix,
     as_names,
-    as_number,
     as_rows,
     declared,
     positions,

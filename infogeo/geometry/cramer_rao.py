@@ -5,12 +5,12 @@ from functools import partial, reduce
 import numpy as np
 
 from infogeo.core import inputs
+from infogeo.core.domains import as_number
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.information import Information
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State, check_point
 from infogeo.errors import ConvergenceError
-from infogeo.geometry.bound_input import as_number
 from infogeo.geometry.bounds import Bound
 from infogeo.geometry.cells import Cell
 from infogeo.geometry.coordinates import coordinates_of
