@@ -23,7 +23,14 @@ def test_quickstart(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/maxent.md", "docs/densities.md", "docs/raking.md", "docs/bounds.md"]
+    [
+        "README.md",
+        "docs/maxent.md",
+        "docs/densities.md",
+        "docs/raking.md",
+        "docs/own_models.md",
+        "docs/bounds.md",
+    ]
     + ["docs/density_models.md"]
     + [f"docs/{name}.md" for name in ("guide", "families", "divergences", "geometry", "learning")],
 )

@@ -167,6 +167,13 @@ def gaussian(mean=decay, cov=1, params=DECAY, **options):
             ValueError,
             r"embed\(a=0.0\) is on the boundary",
         ),
+        (
+            lambda: ig.fisher(
+                ig.CurvedFamily(ig.Dirichlet(3001), lambda a: {"alpha": [a] * 3001}, ["a"])(1)
+            ),
+            ValueError,
+            "up to 3,000 dimensions",
+        ),
         (lambda: ig.fix(ig.Normal(), scale=1), ValueError, "no parameter scale"),
         (lambda: ig.fix(ig.Normal(), sd=-1), ValueError, "sd must be"),
         (lambda: ig.fix(ig.Normal(), sd=[1, 2]), ValueError, "not a batch"),

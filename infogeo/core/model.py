@@ -282,4 +282,7 @@ class Model(ABC):
     @property
     def _manifold(self) -> Manifold:
         """The geodesics, connections and curvature."""
-        raise NotImplementedError(f"{self} has no geodesics")
+        raise NotImplementedError(
+            f"{self} has no geodesics, tangents or curvature: so far only exponential families, "
+            "segments and their products have those"
+        )

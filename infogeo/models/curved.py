@@ -16,10 +16,13 @@ from infogeo.core.model import Model
 from infogeo.core.point import Point, State
 from infogeo.families.independent import independent
 from infogeo.models.declared import Params, as_parameters, check_model_type, check_parameter_names
-from infogeo.models.embedded import Embedded, Gauge, part_of
+from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import flat, taken
 from infogeo.numerics.ladders import length
+
+# The ambient F is formed and factored.
+MAX_AMBIENT_DIM = 3000
 
 
 class CurvedFamily(Embedded):
@@ -100,41 +103,44 @@ class CurvedFamily(Embedded):
         change = (end - start).reshape(len(end), -1, self.ambient.dim)
         return flat(change - self._is_angle * np.round(change / math.tau) * math.tau)
 
-    def _larger_information(self, rows: Array) -> tuple[Information, Array]:
-        """Give the ambient F of each observation, and the root of its diagonal, (k, width)."""
+    def _metric(self, rows: Array) -> Metric:
+        """Measure changes by the diagonal of the ambient F alone, since F may be singular."""
+        if self.ambient.dim > MAX_AMBIENT_DIM:
+            raise ValueError(
+                f"F of a curved family takes an ambient model of up to {MAX_AMBIENT_DIM:,} "
+                f"dimensions, but {self.ambient} has {self.ambient.dim:,}; use GaussianModel, or "
+                "let embed give a batch of independent points"
+            )
         image = self._image(rows)[1]
         if self._chart == "params":
-            found = self.ambient._information(image)
+            larger = self.ambient._information(image)
         else:
-            found = Information.of_matrix(self.ambient._fisher_in(image, self._chart))
-        scales = flat(np.linalg.norm(found.root, axis=-2))
+            larger = Information.of_matrix(self.ambient._fisher_in(image, self._chart))
+        scales = flat(np.linalg.norm(larger.root, axis=-2))
         is_inside = np.isfinite(scales * self._flat(image)).all(axis=-1)
         if not is_inside.all():
             place = described(self.names, rows[first_index(~is_inside)])
             raise ValueError(f"embed({place}) is on the boundary of {self.ambient}: F is undefined")
-        return found, np.where(scales > 0, scales, 1)
+        scales = np.where(scales > 0, scales, 1)
+        gauge = Gauge(scales, lambda changes, owners: changes * taken(scales, owners))
+        return Metric([gauge], partial(_pulled_back, larger, scales))
 
-    # Changes are measured by the diagonal of F alone, since F may be singular.
-
-    def _gauges(self, rows: Array) -> list[Gauge]:
-        scales = self._larger_information(rows)[1]
-        return [Gauge(scales, lambda changes, owners: changes * taken(scales, owners))]
-
-    def _pulled_back(self, rows: Array, slopes: Array, errors: Array) -> Information:
-        (root, floors, scatter), scales = self._larger_information(rows)
-        shape = len(rows), 1, -1, self.ambient.dim
-        velocities = (slopes / scales[:, None]).reshape(*rows.shape, *shape[2:])
-        columns = np.matvec(root.reshape(*shape, self.ambient.dim), velocities)
-        inherited = length(np.vecdot(abs(velocities), floors.reshape(shape)))
-        found = Information.of_columns(columns.reshape(slopes.shape).mT, errors + inherited)
-        return found._replace(scatter=flat(np.broadcast_to(scatter, floors.shape[:-1])).max(axis=1))
-
-    def _larger_score(self, state: State, x: Array) -> Array:
-        rows, shape = self._rows(state)
-        scales = self._larger_information(rows)[1].reshape(*shape, -1)
+    def _larger_score(self, state: State, x: Array, metric: Metric) -> Array:
+        shape, scales = self._batch_shape(state), metric.gauges[0].scales
         score = self.ambient._score_in(self._placed(state)[1], x, self._chart)
         batch = np.broadcast_shapes(self.support.batch_shape(x), shape)
-        return score.reshape(*batch, scales.shape[-1]) / scales
+        return score.reshape(*batch, scales.shape[-1]) / scales.reshape(*shape, scales.shape[-1])
+
+
+def _pulled_back(larger: Information, scales: Array, slopes: Array, errors: Array) -> Information:
+    """Apply the root of each observation's F to its own part of the slopes."""
+    root, floors, scatter = larger
+    shape = len(slopes), 1, -1, root.shape[-1]
+    velocities = (slopes / scales[:, None]).reshape(*errors.shape, *shape[2:])
+    columns = np.matvec(root.reshape(*shape, root.shape[-1]), velocities)
+    inherited = length(np.vecdot(abs(velocities), floors.reshape(shape)))
+    found = Information.of_columns(columns.reshape(slopes.shape).mT, errors + inherited)
+    return found._replace(scatter=flat(np.broadcast_to(scatter, floors.shape[:-1])).max(axis=1))
 
 
 def reparametrize(model: Model, params: Params, /, **replaced: Callable[..., Any]) -> CurvedFamily:

@@ -40,6 +40,16 @@ class Gauge(NamedTuple):
     measure: Callable[[Array, Array], Array]
 
 
+def _orthonormal(slopes: Array, errors: Array) -> Information:
+    return Information.of_columns(slopes.mT, errors)
+
+
+class Metric(NamedTuple):
+    gauges: list[Gauge]
+    # Gives F from the measured slopes (k, dim, m) and their errors.
+    pull_back: Callable[[Array, Array], Information] = _orthonormal
+
+
 class Embedded(DeclaredModel, Inner):
     """Everything but the derivatives is done by the larger model."""
 
@@ -56,15 +66,11 @@ class Embedded(DeclaredModel, Inner):
         """Give the coordinates (k, width) that a function's results stand for."""
 
     @abstractmethod
-    def _gauges(self, rows: Array) -> list[Gauge]: ...
+    def _metric(self, rows: Array) -> Metric: ...
 
     @abstractmethod
-    def _larger_score(self, state: State, x: Array) -> Array:
+    def _larger_score(self, state: State, x: Array, metric: Metric) -> Array:
         """Give the score in the measured components of all parts, laid end to end."""
-
-    def _pulled_back(self, rows: Array, slopes: Array, errors: Array) -> Information:
-        """Give F from the measured slopes. By default their components are orthonormal."""
-        return Information.of_columns(slopes.mT, errors)
 
     def _difference(self, end: Array, start: Array) -> Array:
         return end - start
@@ -117,8 +123,9 @@ class Embedded(DeclaredModel, Inner):
 
     def _score(self, state: State, x: Array) -> Array:
         rows, shape = self._rows(state)
-        slopes = self._slopes(rows)[0]
-        return np.matvec(slopes.reshape(shape + slopes.shape[1:]), self._larger_score(state, x))
+        metric = self._metric(rows)
+        slopes, score = self._slopes(rows, metric)[0], self._larger_score(state, x, metric)
+        return np.matvec(slopes.reshape(shape + slopes.shape[1:]), score)
 
     def _information(self, state: State) -> Information:
         rows, shape = self._rows(state)
@@ -127,13 +134,14 @@ class Embedded(DeclaredModel, Inner):
         count = 1 + _BLOCK_VALUES // (1 + self.dim * sum(f.size for f, _ in self._parts))
         for start in progress(range(0, len(rows), count), len(rows), "Fisher matrices"):
             block = slice(start, start + count)
-            found = self._pulled_back(rows[block], *self._slopes(rows[block]))
+            metric = self._metric(rows[block])
+            found = metric.pull_back(*self._slopes(rows[block], metric))
             root[block], floors[block], scatter[block] = found
         return Information(*(a.reshape(shape + a.shape[1:]) for a in (root, floors, scatter)))
 
-    def _slopes(self, rows: Array) -> tuple[Array, Array]:
+    def _slopes(self, rows: Array, metric: Metric) -> tuple[Array, Array]:
         """Give the measured J (k, dim, m), and the length of its error for each parameter."""
-        pairs = list(zip(self._parts, self._gauges(rows), strict=True))
+        pairs = list(zip(self._parts, metric.gauges, strict=True))
         if any(part.derivative for part in self._parts):
             found = [
                 self._supplied(rows, *pair)

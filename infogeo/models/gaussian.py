@@ -18,7 +18,7 @@ from infogeo.core.model import Model
 from infogeo.core.point import State
 from infogeo.families.independent import Repeated
 from infogeo.models.declared import Params, as_parameters
-from infogeo.models.embedded import Embedded, Gauge, part_of
+from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.models.noise import Covariance, Variances
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import flat, joined, taken
@@ -153,7 +153,7 @@ class GaussianModel(Embedded):
     def _flat(self, results: Arrays) -> Array:
         return flat(results[0])
 
-    def _gauges(self, rows: Array) -> list[Gauge]:
+    def _metric(self, rows: Array) -> Metric:
         mean, noise = self._moments(rows)
         gauges = []
         if "mean" not in self._constants:
@@ -161,9 +161,9 @@ class GaussianModel(Embedded):
             gauges.append(Gauge(scales, noise.whiten_mean))
         if "cov" not in self._constants:
             gauges.append(Gauge(noise.cov_scale, noise.whiten_cov))
-        return gauges
+        return Metric(gauges)
 
-    def _larger_score(self, state: State, x: Array) -> Array:
+    def _larger_score(self, state: State, x: Array, metric: Metric) -> Array:
         rows, shape = self._rows(state)
         mean, noise = self._moments(rows)
         batch = np.broadcast_shapes(self.support.batch_shape(x), shape)
