@@ -135,14 +135,18 @@ def test_parameter_at_the_end_of_its_range():
 
     model = ig.DensityModel(logpdf, {"w": (0, 1), "s": POSITIVE}, LINE)
     check_fisher(ig.fix(model, s=1.1)(w=0), [1 / np.sqrt(1.21 * 0.79) - 1], 1e-8)
-    with pytest.raises(ig.ConvergenceError, match=r"in 'w' at w=0.0 is infinite"):
-        ig.fisher(ig.fix(model, s=1.5)(w=0))
+    for s in (1.4, 1.5, 3):  # χ² is infinite from √2 on
+        with pytest.raises(
+            ig.ConvergenceError, match=r"in 'w' at w=0.0 is infinite, or too nearly"
+        ):
+            ig.fisher(ig.fix(model, s=s)(w=0))
 
 
 @pytest.mark.parametrize("family", [stats.gennorm(0.5), stats.dgamma(2)])
-def test_infinite_information_of_a_cusp_or_a_zero(family):
+@pytest.mark.parametrize("m", [0, 0.7])
+def test_infinite_information_of_a_cusp_or_a_zero(family, m):
     with pytest.raises(ig.ConvergenceError, match="is infinite"):
-        ig.fisher(ig.DensityModel(lambda x, m: family.logpdf(x - m), ["m"], LINE)(0.7))
+        ig.fisher(ig.DensityModel(lambda x, m: family.logpdf(x - m), ["m"], LINE)(m))
 
 
 @pytest.mark.parametrize("d", [2, 3])
@@ -154,6 +158,17 @@ def test_several_dimensions(d):
 def test_kinks_on_both_axes():
     model = ig.DensityModel(lambda x, m, s: laplace(x, m, s).sum(axis=1), PLACE, [LINE] * 2)
     check_fisher(model(0, 1), [2, 2], 1e-6)
+
+
+def test_first_axis_follows_the_scores():
+    def model(first, side):
+        return ig.DensityModel(
+            lambda x, a: first(x[:, 0], a) + normal(x[:, 1], 0, 1), ["a"], [side, LINE]
+        )
+
+    check_fisher(model(lambda x, a: beta(x, a, 2), (0, 1))(1), [1.25], 1e-6)
+    with pytest.raises(ig.ConvergenceError, match="is infinite"):
+        ig.fisher(model(lambda x, a: stats.dgamma.logpdf(x, 2, a), LINE)(0))
 
 
 def test_a_count_with_a_measurement():

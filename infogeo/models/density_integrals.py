@@ -18,6 +18,7 @@ from infogeo.numerics import Array
 from infogeo.numerics.importance import weighted_draws
 from infogeo.numerics.jacobians import length
 from infogeo.numerics.nodes import Nodes
+from infogeo.numerics.panel_sums import Sums
 from infogeo.numerics.panels import Panels, halves, rules
 from infogeo.numerics.quadrature import Nest, blocks
 from infogeo.numerics.rules import Rule, placed, settled
@@ -43,13 +44,20 @@ class Cover(NamedTuple):
 
 
 def integral(function: Function, rows: Array, space: Domain, tolerance: float) -> Integral:
+    """Integrate the density whose log is the first row, and with it the squares of any others."""
     return Integral(
         space,
         (len(rows),),
         lambda index, x: list(function(rows[index], x)),
-        lambda _, logs: ([logs[0]], []),
+        lambda _, logs: ([logs[0]], [1 + row**2 for row in logs[1:]]),
         tolerance,
     )
+
+
+def _settled(whole: Integral, owners: Array) -> tuple[Rule, Sums]:
+    integrand, axes, _ = whole.problem
+    outer = next(blocks(axes, len(owners), 0.0))._replace(owners=owners)
+    return settled(integrand, axes, outer, _CUTS[len(axes) - 1])
 
 
 def covers(model: DensityModel, coords: Array) -> Iterator[Cover]:
@@ -59,9 +67,7 @@ def covers(model: DensityModel, coords: Array) -> Iterator[Cover]:
 
     def attempt(owners: Array, tolerance: float, peaks: list[Array]) -> tuple[Cover, Array, Array]:
         space = functools.reduce(with_breaks, peaks, model.support)
-        integrand, axes, _ = integral(model._logs, coords, space, tolerance).problem
-        outer = next(blocks(axes, len(owners), 0.0))._replace(owners=owners)
-        rule, sums = settled(integrand, axes, outer, _CUTS[len(axes) - 1])
+        rule, sums = _settled(integral(model._logs, coords, space, tolerance), owners)
         errors = np.exp(sums.log_errors[0] - sums.logs[0])
         return Cover(rule, space, tolerance, peaks), np.exp(sums.logs[0]), errors
 
@@ -119,6 +125,8 @@ def add_by_quadrature(tally: Tally, only_check: bool = False) -> None:
     """Differentiate on the nodes that each density needs, and split panels as its scores need."""
     for cover in covers(tally.model, tally.coords):
         rule = cover.rule
+        if rule.outer.x.size and len(rule.owners) and not only_check:
+            rule = _ready_for_scores(tally, cover)
         tally.scatter[rule.owners] = cover.tolerance
         most = np.bincount(rule.owners, minlength=len(tally.coords)) + _MAX_SPLITS
         for turn in range(1 if only_check else _MAX_ROUNDS):
@@ -137,6 +145,26 @@ def add_by_quadrature(tally: Tally, only_check: bool = False) -> None:
             for _ in range(3 if turn else 1):
                 panels = _joined(panels.take(panels.is_last), halves(panels.take(~panels.is_last)))
             rule = Rule(rule.outer, panels)
+
+
+def _ready_for_scores(tally: Tally, cover: Cover) -> Rule:
+    """Settle again, on log p's change to a point nearby too: only the last axis is split later."""
+    model, owner, tolerance = tally.model, cover.rule.owners[:1], cover.tolerance
+    pilot = Tally(model, tally.coords)
+    few = cover.rule.take(slice(None, None, 1 + len(cover.rule.owners) // 500))
+    _add_panels(pilot, cover._replace(rule=few), True, np.zeros(len(tally.coords), bool))
+    row, step, (low, high) = tally.coords[owner[0]], 3 * np.sqrt(tolerance), model._ends
+    errors = np.sqrt(pilot.mass[owner[0]]) / length(pilot.root[owner[0]].T)
+    moves = step * np.where(errors < 1e3 * np.maximum(abs(row), 1), errors, 0)
+    moves *= np.where(high - row >= row - low, 1, -1) * np.linspace(1, 0.6, model.dim)
+    nearby = row + moves.clip((low - row) / 2, (high - row) / 2)
+
+    def with_change(rows: Array, x: Array) -> Array:
+        logs = model._logs(rows, x)
+        change = np.nan_to_num(model._nearby_logs(nearby, x) - logs, posinf=0, neginf=0)
+        return np.r_[logs, change / step * np.sqrt(min(1, 1e5 * tolerance))]
+
+    return _settled(integral(with_change, tally.coords, cover.space, tolerance), owner)[0]
 
 
 def _joined(*parts: Panels) -> Panels:
@@ -193,8 +221,13 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     split = is_open.any(axis=1) & is_own & ~panels.is_last[table] & may_split[owners, None]
     # If the faintest nodes still add to F, so would those that were left out.
     slack += np.vecdot(squares, (log_masses < 0.8 * cut)[:, None])
-    tally.slack[owners] += np.sum(slack, axis=-1, where=(is_own & ~split)[:, None])
-    tally.add(owners, roots, found, is_own & ~split)
+    steep = np.sum(squares, axis=-1, where=squares > (1e3 * sizes[..., None] * roots[:, None]) ** 2)
+    is_done = is_own & ~split
+    if len(nest.axes) > 1:  # nothing follows such scores along the outer axes
+        slack += steep
+    tally.slack[owners] += np.vecdot(slack, is_done[:, None])
+    tally.steep[owners] += np.vecdot(steep, is_done[:, None])
+    tally.add(owners, roots, found, is_done)
     return panels.take(table[split])
 
 

@@ -156,6 +156,7 @@ class Tally:
         self.mean, self.spread, self.noise, self.lost = np.zeros((4, *coords.shape))
         # The errors that differentiation and quadrature leave in the diagonal of F.
         self.blur, self.slack = np.zeros((2, *coords.shape))
+        self.steep = np.zeros(coords.shape)  # the part of it that outlying scores make
 
     def add(self, owners: Array, roots: Array, found: Slopes, counts: Array) -> None:
         """Take in the groups that count. `roots` are the square roots of the masses."""
@@ -179,11 +180,13 @@ class Tally:
         sizes = length(root.mT)
         floors = np.sqrt(self.noise / self.mass[:, None]) + 1e-14 * sizes
         is_null = (sizes <= 3 * floors) & (self.lost == 0)
-        slack = np.where(is_null, 0, self.slack / sizes**2)
+        # Where no step was fine enough, scores may be far larger than they seem. That is harmless
+        # only if the large ones that were found add little.
+        slack = np.where(is_null, 0, (self.slack + self.steep * (self.lost > 0)) / sizes**2)
         drift = np.where(is_null, 0, (abs(self.mean) - floors) / sizes)
         is_blurred = ~(is_null | (self.blur < TRUSTED * sizes**2))
         # Noise errs everywhere alike; a score that grows without bound errs where there is no mass.
-        is_spread = (self.spread**2 > 0.03 * self.noise) & (slack < 1)
+        is_spread = (self.spread**2 > 0.03 * self.noise) & (slack < TRUSTED)
         faults = [
             (np.isnan(floors), ValueError, _NO_SCORE),
             (is_blurred & is_spread, ConvergenceError, _NOISY),

@@ -21,10 +21,10 @@ def weighted_draws(
     sets: int,
     size: int,
 ) -> tuple[Array, Array]:
-    """Give independent sets of draws (sets, size, d) in the box from `low` to `high`, and −log q at each.
+    """Give independent sets of draws (sets, size, d) from a proposal q on a box, and −log q.
 
-    The proposal q lives on an unbounded image of the box. It moves from `start` towards the density
-    by weights that are flattened until enough draws share them.
+    q lives on an unbounded image of the box. It moves from `start` towards the density by
+    weights that are flattened until enough draws share them.
     """
     from scipy import special, stats
 
