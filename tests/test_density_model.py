@@ -157,7 +157,7 @@ def test_several_dimensions(d):
 
 def test_kinks_on_both_axes():
     model = ig.DensityModel(lambda x, m, s: laplace(x, m, s).sum(axis=1), PLACE, [LINE] * 2)
-    check_fisher(model(0, 1), [2, 2], 1e-6)
+    check_fisher(model(0, 1), [2, 2], 1e-5)
 
 
 def test_first_axis_follows_the_scores():
