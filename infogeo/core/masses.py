@@ -36,6 +36,10 @@ _PIVOT = 4.0
 Factors: TypeAlias = Callable[[Array, Array], tuple[Array | float, Rows]]
 
 
+class _Spent(Exception):
+    """An integral has taken all the nodes that it may."""
+
+
 def _refuse() -> NoReturn:
     raise ConvergenceError(
         "quadrature over the parameters failed: the model is too noisy or too intricate, it "
@@ -46,7 +50,9 @@ def _refuse() -> NoReturn:
 class Density(Protocol):
     """A likelihood times a volume element, at rows of coordinates."""
 
-    is_slow: bool
+    @property
+    def is_slow(self) -> bool:
+        """Whether its values are worth remembering."""
 
     def __call__(self, x: Array, least: Array | float = ...) -> Array:
         """Give three rows: the logs of both factors, and the relative error of the product.
@@ -73,11 +79,13 @@ class Mass:
         self._order = np.argsort(lens.is_line, kind="stable")
         self._memory: dict[bytes, Array] = {}
         self._ticks, self._budget, self._roof = self._meter(), np.inf, -np.inf
+        self._leeway = 50 if density.is_slow else 300  # a close pass over a rough one, in nodes
         self._sharpness = abs(np.linalg.inv(frame)).max(axis=0).clip(min=1)
         loglik, element, noise = density(lens.centre[None])[:, 0]
         self._least, self.top = loglik - 40 if density.is_slow else -np.inf, loglik + element
         self._highest = lens.place(np.zeros(self.dim))[1].sum()
         self.summit = self._highest + 10, lens.centre  # unless quadrature meets a higher peak
+        self._has_tails = np.False_  # heavy enough for a moment to diverge
         self._even = element + self._highest
         # A likelihood is steep everywhere, so the rounding of x shows in it.
         self._grain = self._rounding(*lens.place(np.zeros(self.dim))) * (peaks is not None)
@@ -218,12 +226,15 @@ class Mass:
             w = stretch * self._whitened(u.reshape(-1, self.dim))
             self._budget -= len(w)
             if self._budget < 0:
-                raise TimeoutError
-            logs, noise = self._continued(w)
+                raise _Spent
+            t, (logs, noise) = w @ self.frame.T, self._continued(w)
             self._roof = np.fmax.reduce(logs - self._log_proposal(w), initial=self._roof)
             if (summit := np.fmax.reduce(logs)) > self.summit[0]:
-                self.summit = summit, self.lens.place(self.frame @ w[logs == summit][0])[0]
-            rows = [logs - w.sum(axis=-1) / stretch, noise, *(self.frame @ w.T)]
+                self.summit = summit, self.lens.place(t[logs == summit][0])[0]
+            outward = np.where(np.isinf(np.where(t > 0, self.lens.high, self.lens.low)), abs(t), 0)
+            moment = np.where((far := outward.max(axis=-1)) > 8, logs + 2 * far, -np.inf)
+            self._has_tails |= (moment > self._highest - 25).any()
+            rows = [logs - w.sum(axis=-1) / stretch, noise, *t.T]
             return [row.reshape(u.shape[:-1]) for row in rows]
 
         def combine(_: object, rows: Array) -> tuple[Rows, Rows]:
@@ -238,7 +249,7 @@ class Mass:
 
     def _found(self, factors: Factors, floors: list[float], *plan: float) -> list[float]:
         """Give the log of the integral and then the means, or nothing if they are not found."""
-        with suppress(TimeoutError):
+        with suppress(_Spent):
             integral = self._integral(factors, *plan)
             found = np.concatenate(integral.values((1, len(floors)), [0.0, *floors]))
             return found.tolist() if np.isfinite(found[0]) and not np.isnan(found).any() else []
@@ -251,7 +262,10 @@ class Mass:
         rough = self._found(lambda _, noise: (1, [noise]), [np.inf], LOOSEST)
         if not rough or not rough[1] < 0.01:
             _refuse()
-        error, most = max(LOOSEST, 3 * self.dim * rough[1]), min(most, 50 * (most - self._budget))
+        error, most = (
+            max(LOOSEST, 3 * self.dim * rough[1]),
+            min(most, self._leeway * (most - self._budget)),
+        )
         for tolerance in np.geomspace(max(TOLERANCE, 3 * self.dim * rough[1]), error, 4)[:-1]:
             self._budget = most
             if tolerance < error and (found := self._found(lambda *_: (1, []), [], tolerance)):
@@ -262,12 +276,13 @@ class Mass:
 
     def means(self, factors: Callable[[Array], Rows], is_bounded: bool) -> Array:
         """Average functions of x, of a size near 1. One that gathers far out gives inf."""
-        inverse, error = np.linalg.inv(self.frame), self.total[1]
+        inverse, error = np.linalg.inv(self.frame), self.total[1] + 100 * self._grain
         is_finite = np.ones(count := len(factors(self.lens.centre)), bool)
 
         # They join the density as a weight, since quadrature looks for hidden peaks only in that.
         def weighted(t: Array, _: Array) -> tuple[Array, Rows]:
             values = np.array(factors(self.lens.place(t.clip(-300, 300))[0]))[is_finite]
+            values = np.nan_to_num(values).clip(-1e300, 1e300)
             weight = np.hypot.reduce(values, initial=1e4)  # which is flat in the bulk
             return weight, [1 / weight, *values / weight]
 
@@ -276,14 +291,14 @@ class Mass:
             sizes, is_far = np.hypot(least, values), abs(t @ inverse.T).max(axis=-1) > _REACH / 2
             return weight, [*sizes, *sizes * is_far]
 
-        if not is_bounded:
+        if self._has_tails and not is_bounded:
             self._budget = _MAX_NODES[self.density.is_slow]
             floors = [0.0] * count + [np.inf] * count
             # Stretched, the first nodes already pass the reach, and none outweighs the rest.
             rough = self._found(near_and_far, floors, max(error, LOOSEST), 6)
             whole, far = np.reshape(rough[1:] or _refuse(), (2, count))
             is_finite = far < LOOSEST * whole
-        for tolerance in dict.fromkeys([error, max(error, 1e-6)]):
+        for tolerance in (error, max(10 * error, 1e-6)):
             self._budget, means = _MAX_NODES[self.density.is_slow], np.full(count, np.inf)
             if found := self._found(weighted, [0.0] * (1 + is_finite.sum()), tolerance):
                 means[is_finite] = np.divide(found[2:], found[1])

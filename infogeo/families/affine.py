@@ -223,7 +223,7 @@ class Subfamily(NaturalModel):
 
     def _log_root_det(self, state: State) -> Array | None:
         if self.dim < self.parent.dim or (logs := self.parent._log_root_det(state[3:])) is None:
-            return self._table and self._table.log_root_det(state[0])
+            return None if self._table is None else self._table.log_root_det(state[0])
         in_theta = self.parent._root_det_in(state[3:], logs, "theta")
         return in_theta + np.linalg.slogdet(self._directions).logabsdet
 

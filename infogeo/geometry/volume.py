@@ -36,7 +36,7 @@ def element(model: Model, state: State) -> tuple[Array, Array]:
     if (logs := model._log_root_det(state)) is not None:
         return logs, np.zeros(())
     root, floors, scatter = model._information(state)
-    triangle = np.linalg.qr(root, mode="r")
+    triangle = np.asarray(np.linalg.qr(root, mode="r"))
     sizes = abs(triangle).max(axis=-2)
     pivots = abs(triangle.diagonal(0, -2, -1))
     is_regular = (pivots > 0).all(axis=-1) & np.isfinite(sizes).all(axis=-1)
@@ -103,8 +103,9 @@ def _as_side(side: Any, name: str, limits: Array) -> Array:
 class Box:
     """A model that is no product, with the lows and the highs of `_range` narrowed.
 
-    Quadrature sees the coordinates themselves, or on a simplex the share of its room that each
-    takes. With `chart="theta"` it sees θ, which must be unbounded.
+    Quadrature sees the coordinates themselves; on a simplex, the share of its room that each takes;
+    and for a 2 × 2 covariance, a variance, a slope and the variance left. With `chart="theta"` it
+    sees θ, which must be unbounded.
     """
 
     def __init__(self, model: Model, ends: Array, chart: str = "params") -> None:
@@ -227,8 +228,8 @@ class Box:
                     if matters.any():
                         out[:, matters] = self(x[matters], least[matters], likelihood)
                     return out
-            parts = zip(*(np.array_split(a, min(8, len(x))) for a in (x, least)), strict=True)
-            return np.hstack([self(*part, likelihood) for part in parts])
+            parts = np.array_split(np.arange(len(x)), min(8, len(x)))
+            return np.hstack([self(x[part], least[part], likelihood) for part in parts])
         out[1] += log_jacobian
         out[:, ~np.isfinite(x).all(axis=-1)] = np.nan
         return out
@@ -279,8 +280,9 @@ class Box:
             raise self.unusable() from self.failure
         if best is None:
             return None
-        # On this frame a pole like 1/√x is smooth. A zero amplitude makes a kink, like |x|.
-        mass, is_own = Mass(self, best, 2 * np.eye(self.model.dim)), np.eye(self.model.dim) > 0
+        # On this frame a pole like 1/√x at an end is smooth.
+        mass = Mass(self, best, np.diag(np.where(best.is_line, 1.0, 2.0)))
+        is_own = np.eye(self.model.dim, dtype=bool)  # a zero amplitude makes a kink, like |x|
         zeros = is_own[(best.low < 0) & (best.high > 0) & (self.model.dim <= MAX_AXES)]
         if len(zeros):
             _, logs, noise = self(np.where(zeros, 0, best.centre))

@@ -69,6 +69,7 @@ def climb(
 
     axes = np.diag(lens.focus)  # each row is a direction
     first, second = np.triu_indices(len(axes), 1)
+    stalls = 0
     for _ in range(100):
         top = at(0 * axes[:1])[0]
         axes, drops = _resized(at, axes, top, ~lens.is_line)
@@ -85,12 +86,12 @@ def climb(
         newton = pull @ root
         moves = _STRIDES[:, None] * newton / max(1, abs(newton * ~lens.is_line).max() / 2)
         heights = at(moves)
-        is_settled = heights.max() <= top + 1e-2 * step**2
+        stalls = stalls + 1 if heights.max() <= top + 1e-2 * step**2 else 0
         if heights.max() > top:
             lens = lens._replace(centre=lens.shifted(moves[heights.argmax()])[0])
-        if is_settled and values.min() > 0.02 * values.max():
+        if stalls and values.min() > 0.02 * values.max():
             return lens, root.T, bool(pull @ pull < 4)
-        if is_settled and abs(root).max() > 10:  # a plateau, whose width only the rays can show
+        if stalls > 2:  # on a plateau, whose width only quadrature can show
             return lens, axes.T, bool(pull @ pull < 4)
         axes = root / 2
     return lens, axes.T, False

@@ -85,7 +85,7 @@ class JeffreysPrior(OnModel):
 
     @property
     def error(self) -> float:
-        """A bound on the relative error of `volume`: 1e-9 by quadrature, unless F is noisy."""
+        """An estimate of the relative error of `volume`: 1e-9 by quadrature, unless F is noisy."""
         return sum(box.volume[1] for box in self._boxes) if self.is_proper else 0.0
 
     @property

@@ -103,10 +103,8 @@ class Likelihood:
                 estimate = fit(model, x, weights=weights)
                 self.peak, self.offset = estimate.point._state, float(estimate.loglik)
             if self.peak and model._kl_floor(self.peak) > 0:  # its small KL takes a quadrature
-                self.mean, self.offset = (
-                    average(model._statistic(x), weights / self.n),
-                    weights @ log_base,
-                )
+                self.mean = average(model._statistic(x), weights / self.n)
+                self.offset = float(weights @ log_base)
         if self.peak is None:
             self.x, rows = np.unique(x, return_inverse=True) if x.ndim == 1 else (x.copy(), None)
             self.weights = weights.copy() if rows is None else np.bincount(rows, weights)
@@ -144,8 +142,8 @@ def likelihoods(
             f"data must have observations of shape {model.support.shape} along its first axis, "
             f"or be one of them, but has shape {x.shape}"
         )
-    x, data = (x, data) if shape else (x[None], None)
-    weights = np.ones(len(x)) if weights is None else as_weights(weights, "weights", data, len(x))
+    x, table = (x, data) if shape else (x[None], None)
+    weights = np.ones(len(x)) if weights is None else as_weights(weights, "weights", table, len(x))
 
     def split(model: Model, x: Array) -> Iterator[Likelihood]:
         parts = [factor for factor, _ in model._each(())]
@@ -215,7 +213,9 @@ class _Factor:
         lens, root = found[order[0]]
         widths = 6 * np.hypot.reduce(abs(root), axis=1)
         lens = lens._replace(focus=np.where(lens.is_line, widths, np.minimum(1, widths)))
-        frame = np.linalg.qr((3 * root / lens.focus[:, None]).T, mode="r").T
+        frame = np.asarray(np.linalg.qr((3 * root / lens.focus[:, None]).T, mode="r")).T
+        if not abs(frame.diagonal()).min() > 1e-15:
+            self._refuse(lens)
         peaks = [lens.centre]
         for i in order[log_masses[order] > log_masses[order[0]] - 30]:
             x = found[i][0].centre
@@ -256,7 +256,7 @@ class _Factor:
         return np.nan_to_num(top + np.linalg.slogdet(root).logabsdet, nan=-np.inf)
 
     def _starts(self, near: State | None) -> list[Lens]:
-        """Start at the fit, or else at the likeliest of many tries, since there may be many peaks."""
+        """Start at the fit, or else at the likeliest of many tries: there may be many peaks."""
         box = self.box
         if near is not None:
             lens = box.lens(box.model._coords(near, box.chart))
@@ -278,7 +278,7 @@ class _Factor:
     @cached_property
     @np.errstate(all="ignore")
     def moments(self) -> tuple[Array, Array, Array]:
-        """The means, the standard deviations and the correlations."""
+        """The means, the standard deviations and the covariance."""
         lens, dim = self.mass.lens, self.mass.dim
         centre, (first, second) = self.params(lens.centre), np.triu_indices(dim)
         units = abs(self.params(lens.place(self.mass.frame.T / 3)[0]) - centre).max(axis=0)
@@ -297,19 +297,19 @@ class _Factor:
 
     @np.errstate(all="ignore")
     def mode(self) -> State:
-        box, centre = self.in_params, self.mass.lens.centre
+        """Climb the density of the parameters themselves, to their ends if it leads there."""
+        box = self.in_params
 
         def height(x: Array, _: Array) -> Array:
             return box(x, -np.inf, self.likelihood)[:2].sum(axis=0) - box.placed(x)[1]
 
-        start = box.lens(centre if box is self.box else self.params(centre))
-        if box is self.box:
-            start = self.mass.lens
+        start = self.mass.lens if box is self.box else box.lens(self.params(self.mass.lens.centre))
         step = max(1e-4, self.mass.noise ** (1 / 3))
         lens, _, is_peak = climb(height, start, step)
         x, ends = lens.centre, np.where(lens.centre < start.centre, lens.low, lens.high)
         snapped = np.where(abs(x - ends) < 1e-7 * abs(start.centre - ends), ends, x)
-        if box.model.dim > 1 and (not is_peak or height(snapped[None], x) == np.inf):
+        first, *last = height(np.array([start.centre, x, snapped]), x)
+        if box.model.dim > 1 and not (is_peak and np.fmax(*last) < first + 50):
             raise ValueError("the posterior has no mode: its density is infinite on a boundary")
         return box.state(snapped if box.model._is_valid(box.state(snapped)) else x)
 
@@ -323,7 +323,7 @@ class Posterior(OnModel):
     log_integral : float
         log ∫ likelihood·√det F, which needs no proper prior.
     error : float
-        A bound on the relative error of that integral.
+        An estimate of the relative error of that integral.
 
     Examples
     --------
@@ -333,7 +333,7 @@ class Posterior(OnModel):
                   mean          sd
     prob          0.75       0.131
     >>> print(f"{posterior.log_evidence:.6f}")
-    -6.076088
+    -6.127510
     """
 
     @np.errstate(all="ignore")
