@@ -191,3 +191,5 @@ def test_the_log_posterior_is_minus_infinity_outside():
     found = function([[0.5, 1], [2, 1], [0.5, -1], [0.5, np.inf]])
     assert np.isfinite(found[0])
     assert found[1:].tolist() == [-np.inf] * 3
+    undeclared = jeffreys_prior(ig.GaussianModel(0, lambda v: v, ["v"])).log_posterior(0)
+    assert undeclared([[-1], [1]]) == pytest.approx([-np.inf, -np.log(4 * np.pi) / 2])

@@ -187,8 +187,9 @@ class Box:
         """Give the state, and the logarithm of the Jacobian to the coordinates in `chart`."""
         if self.is_pair:
             first, slope, rest = np.moveaxis(x, -1, 0)
-            coords = vector(first, first * slope, rest + first * slope * slope)
-            return self.model._from_coords(coords, "params"), np.log(first)
+            last = rest + first * slope * slope
+            state = self.model._from_coords(vector(first, first * slope, last), "params")
+            return state, np.log(first * (rest > 1e-14 * last))  # below that, rounding is all
         if not self.is_simplex or self.chart == "theta":
             return self.model._from_coords(x, self.chart), 0.0
         low, room = self.ends[0], self.ends[1] - self.ends[0]
@@ -256,6 +257,10 @@ class Box:
         for lens in self.tries(4) if self.is_slow else ():
             if (self(lens.centre, np.inf)[2] == 0).any():
                 return
+        try:
+            _ = self.model.support
+        except ValueError:
+            raise self.unusable() from self.failure
 
     # The volume.
 

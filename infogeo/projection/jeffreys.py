@@ -167,7 +167,9 @@ class JeffreysPrior(OnModel):
         return LogPosterior(self.model, self._boxes, likelihoods(self, data, weights)[0])
 
     def __repr__(self) -> str:
-        sides = " and ".join(f"{name} in {tuple(side)}" for name, side in self.bounds.items())
+        sides = " and ".join(
+            "{} in ({}, {})".format(name, *side) for name, side in self.bounds.items()
+        )
         if np.isnan(log_volume := self._log_volume()):
             verdict = f"not normalised, since quadrature takes at most {MAX_AXES} parameters"
         elif log_volume == np.inf:

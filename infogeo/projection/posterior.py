@@ -175,12 +175,21 @@ class LogPosterior:
             own, rest = rest[:, : box.model.dim], rest[:, box.model.dim :]
             total[~box.contains(own) | ~np.isfinite(own).all(axis=-1)] = -np.inf
             if len(rows := np.flatnonzero(total != -np.inf)):
-                loglik, logs, _ = box.evaluate(
-                    box.model._from_coords(own[rows], "params"), -np.inf, likelihood
-                )
-                is_zero = ~(loglik > -np.inf)  # a model is not defined where it gives NaN
-                total[rows] += np.where(is_zero, -np.inf, loglik + logs + likelihood.offset)
+                total[rows] += self._term(box, likelihood, own[rows])
         return defined(total.reshape(x.shape[:-1]), "the log-posterior")
+
+    def _term(self, box: Box, likelihood: Likelihood, x: Array) -> Array:
+        """Take a point where the likelihood fails as outside the domain, but pass on F's errors."""
+        try:
+            loglik, logs, _ = box.evaluate(box.model._from_coords(x, "params"), -np.inf, likelihood)
+        except ValueError:
+            terms, works = np.full(len(x), -np.inf), box(x, np.inf, likelihood)[0] > -np.inf
+            if works.all():
+                raise
+            if works.any():
+                terms[works] = self._term(box, likelihood, x[works])
+            return terms
+        return np.where(loglik > -np.inf, loglik + logs + likelihood.offset, -np.inf)
 
 
 class _Factor:
