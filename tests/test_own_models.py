@@ -108,6 +108,17 @@ def test_labels_are_matched_by_name():
     assert_allclose(labelled.logpdf(pd.Series(T, names).iloc[order]), plain.logpdf(T), rtol=1e-13)
 
 
+def test_labelled_bins_are_matched_by_name():
+    def counts(order):
+        exposure = pd.Series(T, list("abcd")).iloc[order]
+        return ig.CurvedFamily(ig.Poisson(), lambda a: {"rate": a * exposure}, ["a"])(2)
+
+    p, data = counts([0, 1, 2, 3]), pd.Series([1, 0, 5, 3], list("abcd"))
+    assert p.logpdf(data[::-1]) == p.logpdf(data.to_numpy())
+    with pytest.raises(ValueError, match="in one order"):
+        ig.kl(p, counts([3, 2, 1, 0]))
+
+
 def test_later_changes_to_the_covariance_do_not_reach_the_model():
     cov = np.ones(4)
     model = ig.GaussianModel(lambda a: a * T, cov, ["a"])

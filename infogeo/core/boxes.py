@@ -42,6 +42,14 @@ def box(sides: list[Interval], like: Domain) -> Domain:
     return Joined(tuple(sides), like.names) if like.shape else sides[0]
 
 
+def check_same_names(a: Domain, b: Domain) -> None:
+    if a.names and b.names and a.names != b.names:
+        raise ValueError(
+            f"the entries of an observation are {a.names} in one, and {b.names} in the other; "
+            "give them in one order"
+        )
+
+
 def union(a: Domain, b: Domain) -> Domain:
     """Give a domain that holds both, in whose measure both have their densities."""
     if a.shape != b.shape:
@@ -49,11 +57,7 @@ def union(a: Domain, b: Domain) -> Domain:
             "the distributions must be on one sample space, but an observation has shape "
             f"{a.shape} in one and {b.shape} in the other"
         )
-    if a.names and b.names and a.names != b.names:
-        raise ValueError(
-            f"the entries of an observation are {a.names} in one, and {b.names} in the other; "
-            "give them in one order"
-        )
+    check_same_names(a, b)
     if isinstance(a, Finite) and isinstance(b, Finite):
         return a if a == b else Finite(np.r_[a.values, b.values[~a.contains(b.values)]], a.names)
     if isinstance(a, Counts) and a == b:

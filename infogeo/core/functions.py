@@ -44,6 +44,11 @@ def taken_names(function: Any, name: str, names: Sequence[str], leading: int = 0
     return taken
 
 
+def check_executor(executor: Any) -> None:
+    if not (executor is None or hasattr(executor, "submit")):
+        raise TypeError(f"executor must be one of concurrent.futures, not {executor!r}")
+
+
 def described(names: Sequence[str], values: Iterable[float]) -> str:
     return ", ".join(f"{name}={float(value)!r}" for name, value in zip(names, values, strict=True))
 
@@ -67,8 +72,7 @@ class UserFunction:
         executor: Executor | None = None,
         event_ndim: int = 0,
     ) -> None:
-        if not (executor is None or hasattr(executor, "submit")):
-            raise TypeError(f"executor must be one of concurrent.futures, not {executor!r}")
+        check_executor(executor)
         self.function, self.name, self.names = function, name, taken_names(function, name, names)
         self._read = read or partial(_as_one_array, name)
         self._broadcasts, self._executor, self._event_ndim = broadcasts, executor, event_ndim
@@ -191,6 +195,29 @@ def require_trust(is_trusted: Array, name: str, names: Sequence[str], rows: Arra
             "function is too noisy there, is not smooth, or fails nearby; make it more accurate, "
             "or supply the derivative"
         )
+
+
+def as_slopes(label: str, names: Sequence[str], params: Sequence[str], value: Any) -> Arrays:
+    """Give derivatives in `names` along the first axis, and the precision that they came in."""
+    if hasattr(value, "columns") and set(value.columns) == set(names):
+        value = dict(value.items())
+    if isinstance(value, Mapping):
+        if missing := [name for name in names if name not in value]:
+            raise ValueError(f"{label} gives no derivative in {', '.join(missing)}")
+        value = [value[name] for name in names]
+    elif list(names) != [name for name in params if name in names]:
+        raise ValueError(f"{label} must give a dict, since params and the function differ in order")
+    elif not isinstance(value, list | tuple):
+        is_stacked = np.shape(value)[-1:] == (len(names),) or len(names) > 1
+        value = list(np.moveaxis(np.atleast_1d(value), -1, 0)) if is_stacked else [value]
+    if len(value) != len(names):
+        raise ValueError(
+            f"{label} must give derivatives in {', '.join(names)}: a dict, a tuple, or an array "
+            f"with those along its last axis; but it gives {len(value)}"
+        )
+    is_single = any(np.asarray(slope).dtype == np.float32 for slope in value)
+    slopes = np.broadcast_arrays(*(as_floats(slope, f"the result of {label}") for slope in value))
+    return np.array(slopes), np.array(np.finfo(np.float32 if is_single else float).eps, float)
 
 
 def _as_one_array(name: str, value: Any) -> Arrays:

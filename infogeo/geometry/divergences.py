@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
+from infogeo.core.boxes import check_same_names
 from infogeo.core.crossing import Crossing
 from infogeo.core.domains import POSITIVE, REAL, Domain
 from infogeo.core.expectation import taker
@@ -40,6 +41,7 @@ class _Pair(NamedTuple):
 def _pair(p: Point, q: Point) -> _Pair:
     p, q = as_point(p, "p"), as_point(q, "q")
     if p.model != q.model:
+        check_same_names(p.model.support, q.model.support)
         p, q = (Point(*x.model._ambient(x._state), x.batch_shape, x._labels) for x in (p, q))
         p, q = (
             Point(*x.model._towards(y.model, x._state), x.batch_shape, x._labels)

@@ -12,6 +12,7 @@ from infogeo.core.domains import UNIT, Angles, Simplex
 from infogeo.core.functions import Arrays, described, taken_names
 from infogeo.core.information import Information
 from infogeo.core.inputs import first_index
+from infogeo.core.labels import AxisLabels
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State
 from infogeo.families.independent import independent
@@ -69,9 +70,10 @@ class CurvedFamily(Embedded):
         check_model_type(ambient, "ambient")
         self._declare(params)
         options: dict[str, Any] = {"broadcasts": broadcasts, "executor": executor}
-        read, ndim = partial(_state_in, ambient), ambient._state_ndims[0]
+        labels = AxisLabels()
+        read, ndim = partial(_state_in, ambient, labels), ambient._state_ndims[0]
         titles = "embed", "jacobian"
-        self._set_parts(part_of(embed, jacobian, titles, self.names, read, ndim, **options))
+        self._set_parts(labels, part_of(embed, jacobian, titles, self.names, read, ndim, **options))
         self._fix(ambient=ambient, _key=(embed, jacobian, *self.parameters.items()))
 
     @cached_property
@@ -194,7 +196,7 @@ class _Substitution:
         return hash(self._calls)
 
 
-def _state_in(ambient: Model, result: Any) -> State:
+def _state_in(ambient: Model, labels: AxisLabels, result: Any) -> State:
     if not isinstance(result, Point | Mapping):
         raise TypeError(
             f"embed must give a point of {ambient}, or a dict of its parameters, "
@@ -202,4 +204,4 @@ def _state_in(ambient: Model, result: Any) -> State:
         )
     point = ambient(**result) if isinstance(result, Mapping) else result
     ambient._check_member(point, "the result of embed")
-    return point._state
+    return point._ordered_by(labels, "the result of embed")._state

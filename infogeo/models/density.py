@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from infogeo.core.domains import Domain
-from infogeo.core.functions import described, taken_names
+from infogeo.core.functions import as_slopes, check_executor, described, taken_names
 from infogeo.core.information import Information
 from infogeo.core.inputs import as_count, as_floats, show
 from infogeo.core.point import State
@@ -72,6 +72,7 @@ class DensityModel(DeclaredModel):
     _set_size: int
     _executor: Executor | None
     _arguments: dict[str, float | None]  # of the functions, with the values of those held fixed
+    _order: list[str]  # of those in logpdf
     _is_seen_to_broadcast = False
 
     def __init__(
@@ -94,9 +95,9 @@ class DensityModel(DeclaredModel):
                 if len(taken) < self.dim:
                     call = ", ".join(["n, rng" if name == "sample" else "x", *self.names])
                     raise TypeError(f"{name} must take every parameter by name: {name}({call})")
-        if not (executor is None or hasattr(executor, "map")):
-            raise TypeError(f"executor must be one of concurrent.futures, not {executor!r}")
-        vars(self).update(_executor=executor, _arguments=dict.fromkeys(self.names))
+        check_executor(executor)
+        order = taken_names(logpdf, "logpdf", self.names, 1)
+        vars(self).update(_executor=executor, _arguments=dict.fromkeys(self.names), _order=order)
         self._fix(
             _user_logpdf=logpdf,
             _ranges=tuple(self.parameters.items()),
@@ -179,7 +180,7 @@ class DensityModel(DeclaredModel):
 
     def _given_scores(self, rows: Array, x: Array) -> Array:
         assert self._user_score is not None
-        call = functools.partial(_scores_of, self._user_score)
+        call = functools.partial(_scores_of, self._user_score, self._order)
         scores = self._apply(call, np.full(len(self._arguments), np.nan), rows, x)
         return scores[[name in self.names for name in self._arguments]]
 
@@ -290,19 +291,15 @@ def _logs_of(logpdf: Callable[..., Any], is_trial: bool, x: Array, params: dict[
 
 
 @np.errstate(all="ignore")
-def _scores_of(score: Callable[..., Any], x: Array, params: dict[str, Any]) -> Array:
+def _scores_of(
+    score: Callable[..., Any], order: list[str], x: Array, params: dict[str, Any]
+) -> Array:
+    """Give scores (n, parameters). `order` is that of the arguments of logpdf."""
     result = called(functools.partial(score, **params), x, "score")
-    if isinstance(result, Mapping) or hasattr(result, "columns"):
-        if set(result) != set(params):
-            raise ValueError(f"score must give the names {list(params)}, not {list(result)}")
-        result = tuple(result[name] for name in params)
-    if isinstance(result, tuple | list):
-        result = np.stack(np.broadcast_arrays(*result, np.empty(len(x)))[:-1], axis=-1)
-    scores = as_floats(result, "the result of score")
-    scores = scores[:, None] if scores.ndim == 1 else scores
-    if scores.shape != (len(x), len(params)):
+    scores = as_slopes("score", order, list(params), result)[0]
+    if scores.shape[1:] not in ((), (len(x),)):
         raise ValueError(
-            f"score must give shape {(len(x), len(params))} for {len(x)} observations, or a tuple "
-            f"or a dict of one array for each parameter, but it gave shape {scores.shape}"
+            f"score must give {len(x)} values for each parameter, not shape {scores.shape[1:]}"
         )
-    return scores
+    scores = scores[[order.index(name) for name in params]]
+    return np.broadcast_to(scores.T, (len(x), len(params)))

@@ -3,17 +3,20 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from infogeo.core.domains import Domain
-from infogeo.core.functions import Arrays, UserFunction, described, require_trust
+from infogeo.core.domains import Domain, Interval
+from infogeo.core.functions import Arrays, UserFunction, as_slopes, described, require_trust
 from infogeo.core.information import Information
-from infogeo.core.inputs import as_floats, first_index
+from infogeo.core.inputs import first_index
+from infogeo.core.labels import AxisLabels
 from infogeo.core.model import Model
 from infogeo.core.point import State
+from infogeo.families.independent import Repeated
 from infogeo.models.declared import DeclaredModel
 from infogeo.models.inner import Inner
 from infogeo.numerics import Array, Shape
@@ -54,8 +57,9 @@ class Embedded(DeclaredModel, Inner):
     """Everything but the derivatives is done by the larger model."""
 
     _parts: tuple[Part, ...]
-    # What the first call of the functions shows: the larger model, and the support.
+    # What the first call of the functions shows, such as the support, and the labels in it.
     _shown: dict[str, Any]
+    _labels: AxisLabels
 
     @abstractmethod
     def _image(self, rows: Array) -> tuple[Model, State]:
@@ -75,12 +79,12 @@ class Embedded(DeclaredModel, Inner):
     def _difference(self, end: Array, start: Array) -> Array:
         return end - start
 
-    def _set_parts(self, *parts: Part) -> None:
+    def _set_parts(self, labels: AxisLabels, *parts: Part) -> None:
         used = {name for part in parts for name in part.function.names}
         if unused := [name for name in self.parameters if name not in used]:
             functions = " or ".join(part.function.name for part in parts) or "any function"
             raise TypeError(f"params has {', '.join(unused)}, which is no argument of {functions}")
-        vars(self).update(_parts=parts, _shown={})
+        vars(self).update(_parts=parts, _shown={}, _labels=labels)
 
     def _without(self, held: Mapping[str, float]) -> Self:
         other = super()._without(held)
@@ -105,7 +109,11 @@ class Embedded(DeclaredModel, Inner):
         return {}
 
     def _named(self, support: Domain) -> Domain:
-        return support
+        """Let a vector keep the labels that the functions gave it."""
+        if not (self._labels and isinstance(support, Interval) and len(support.shape) == 1):
+            return support
+        names = tuple(next(iter(self._labels.values())))
+        return Repeated(replace(support, shape=()), support.shape, names)
 
     def _columns(self, rows: Array) -> dict[str, Array]:
         return dict(zip(self.parameters, rows.T, strict=True))
@@ -187,7 +195,9 @@ class Embedded(DeclaredModel, Inner):
         found = jacobian(change, rows, self._ends, sizes[:, None])
         names = " and ".join(f.name for f in functions)
         require_trust(found.is_trusted[..., 0], names, self.names, rows)
-        return found.values[:, :, 0], found.errors[..., 0]
+        # The errors have a margin, for noise that few values show poorly. Many need less of it.
+        share = 0.57 + 0.43 / math.sqrt(found.values.shape[-1])
+        return found.values[:, :, 0], share * found.errors[..., 0]
 
 
 def part_of(
@@ -203,30 +213,6 @@ def part_of(
     wrapped = UserFunction(function, labels[0], names, read, event_ndim=event_ndim, **options)
     if derivative is None:
         return Part(wrapped, None)
-    is_ordered = wrapped.names == [name for name in names if name in wrapped.names]
-    read = partial(_as_slopes, labels[1], wrapped.names, is_ordered)
+    read = partial(as_slopes, labels[1], wrapped.names, names)
     executor = options.get("executor")
     return Part(wrapped, UserFunction(derivative, labels[1], names, read, executor=executor))
-
-
-def _as_slopes(label: str, names: list[str], is_ordered: bool, value: Any) -> Arrays:
-    """Give derivatives along the first axis, and the precision that they came in."""
-    if hasattr(value, "columns") and set(value.columns) == set(names):
-        value = dict(value.items())
-    if isinstance(value, Mapping):
-        if missing := [name for name in names if name not in value]:
-            raise ValueError(f"{label} gives no derivative in {', '.join(missing)}")
-        value = [value[name] for name in names]
-    elif not is_ordered:
-        raise ValueError(f"{label} must give a dict, since params and the function differ in order")
-    elif not isinstance(value, list | tuple):
-        is_stacked = np.shape(value)[-1:] == (len(names),) or len(names) > 1
-        value = list(np.moveaxis(np.atleast_1d(value), -1, 0)) if is_stacked else [value]
-    if len(value) != len(names):
-        raise ValueError(
-            f"{label} must give derivatives in {', '.join(names)}: a dict, a tuple, or an array "
-            f"with those along its last axis; but it gives {len(value)}"
-        )
-    is_single = any(np.asarray(slope).dtype == np.float32 for slope in value)
-    slopes = np.broadcast_arrays(*(as_floats(slope, f"the result of {label}") for slope in value))
-    return np.array(slopes), np.array(np.finfo(np.float32 if is_single else float).eps, float)

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo.core.domains import POSITIVE, REAL, Domain, Symmetric
+from infogeo.core.domains import POSITIVE, Symmetric
 from infogeo.core.functions import Arrays, described
 from infogeo.core.inputs import as_floats, entry, first_index
-from infogeo.core.labels import EVENT, AxisLabels, as_aligned, labels_of
+from infogeo.core.labels import AxisLabels, as_aligned, labels_of
 from infogeo.core.model import Model
 from infogeo.core.point import State
-from infogeo.families.independent import Repeated
 from infogeo.models.declared import Params, as_parameters
 from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.models.noise import Covariance, Variances
@@ -87,18 +86,13 @@ class GaussianModel(Embedded):
             titles, read = ("cov", "cov_jacobian"), partial(_read, "cov", labels)
             parts["cov"] = part_of(_white, _white_slope, titles, ["noise_sd"], read)
         self._declare(ranges)
-        self._set_parts(*parts.values())
+        self._set_parts(labels, *parts.values())
         constants = {name: copy.deepcopy(given[name][0]) for name in given if name not in parts}
-        vars(self).update(_constants=constants, _labels=labels)
+        vars(self).update(_constants=constants)
         key = [_key_of(name, value) for name, (value, _, _) in given.items()]
         self._fix(_key=(*key, jacobian, cov_jacobian, *ranges.items()))
 
     _constants: dict[str, Any]
-    _labels: AxisLabels
-
-    def _named(self, support: Domain) -> Domain:
-        names = self._labels.get(EVENT) if len(support.shape) == 1 else None
-        return support if names is None else Repeated(REAL, support.shape, tuple(names))
 
     def _values(self, name: str, rows: Array) -> Array:
         """Give the mean or cov at each row, or once if it is constant."""

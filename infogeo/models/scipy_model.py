@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo.core.domains import ANGLES, POSITIVE, REAL, Interval
-from infogeo.core.inputs import as_floats, first_index
+from infogeo.core.domains import ANGLES, POSITIVE, REAL, Interval, as_number
+from infogeo.core.inputs import first_index
 from infogeo.core.point import Point, State
 from infogeo.core.probes import probes
 from infogeo.core.scipy_forms import scipy_classes
@@ -58,7 +58,10 @@ class ScipyModel(DensityModel):
         ranges |= {} if is_discrete else {"scale": POSITIVE}
         if unknown := fixed.keys() - ranges.keys():
             raise TypeError(f"{name} has no parameter {min(unknown)!r}, only {', '.join(ranges)}")
-        fixed = {key: _number(value, key, ranges[key]) for key, value in fixed.items()}
+        # SciPy judges the shapes itself, and takes more than it declares.
+        fixed = {
+            k: as_number(v, k, ranges[k] if k in _STANDARD else REAL) for k, v in fixed.items()
+        }
         # SciPy repeats this density along the whole line.
         is_circular = type(distribution).__name__ == "vonmises_gen" and distribution.b == np.inf
         if is_circular and fixed.setdefault("scale", 1.0) != 1:
@@ -116,13 +119,6 @@ def _shapes(family: Any) -> dict[str, Interval]:
         low, high = map(float, shape.endpoints)
         shapes[name] = Interval(low, high, closed, bool(shape.integrality))
     return shapes
-
-
-def _number(value: Any, name: str, domain: Interval) -> float:
-    if (number := as_floats(value, name)).ndim:
-        raise ValueError(f"{name} fixes the model, so it must be one number, not an array")
-    # SciPy judges the shapes itself, and takes more than it declares.
-    return float((domain if name in _STANDARD else REAL).checked(number, name))
 
 
 def _regular_part(

@@ -17,7 +17,7 @@ from infogeo.numerics.dependence import SQUARED_ROUNDING, scaled_axes
 _EPS, _ROUNDING = 4e-16, 1e-14
 # Multiples of its error: below the first a length is zero, but a noisy one is in doubt between the
 # others. Noise alone was seen to reach 1.25, and a real direction at 3 to give sd within 1%.
-_ZERO, _DOUBT = 3, (1.5, 4)
+_ZERO, _DOUBT = 3, (1.5, 10)
 # An error this large could hide a direction that users would call well measured.
 _COARSE = 3e-3
 # A flat direction is sharply told from those that are this many times longer than its error.
