@@ -5,7 +5,6 @@ that it is continued as a power law, and the doubt about this joins the error.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from typing import NoReturn, Protocol, TypeAlias
@@ -31,13 +30,17 @@ _MAX_NODES = (2e7, 3e6)
 # Quadrature first cuts the half-line here.
 _PIVOT = 4.0
 
-
 # Takes t and the noise there to a weight for the density, and to factors to average under both.
 Factors: TypeAlias = Callable[[Array, Array], tuple[Array | float, Rows]]
 
 
 class _Spent(Exception):
     """An integral has taken all the nodes that it may."""
+
+
+def _meter() -> Iterator[int]:
+    """Give a progress bar for nodes, which closes once it is dropped."""
+    return progress(count(0, 64), None, "nodes")
 
 
 def _refuse() -> NoReturn:
@@ -78,7 +81,7 @@ class Mass:
         # Whole lines go innermost: a location spreads with a scale, and is then easily found.
         self._order = np.argsort(lens.is_line, kind="stable")
         self._memory: dict[bytes, Array] = {}
-        self._ticks, self._budget, self._roof = self._meter(), np.inf, -np.inf
+        self._ticks, self._budget, self._roof = _meter(), np.inf, -np.inf
         self._leeway = 50 if density.is_slow else 300  # a close pass over a rough one, in nodes
         self._sharpness = abs(np.linalg.inv(frame)).max(axis=0).clip(min=1)
         loglik, element, noise = density(lens.centre[None])[:, 0]
@@ -90,9 +93,6 @@ class Mass:
         # A likelihood is steep everywhere, so the rounding of x shows in it.
         self._grain = self._rounding(*lens.place(np.zeros(self.dim))) * (peaks is not None)
         self.noise = noise + self._grain
-
-    def _meter(self) -> Iterator[int]:
-        return progress(count(0, 64), None, "Fisher matrices")
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_ticks": count()}
@@ -249,11 +249,14 @@ class Mass:
 
     def _found(self, factors: Factors, floors: list[float], *plan: float) -> list[float]:
         """Give the log of the integral and then the means, or nothing if they are not found."""
-        with suppress(_Spent):
+        try:
             integral = self._integral(factors, *plan)
             found = np.concatenate(integral.values((1, len(floors)), [0.0, *floors]))
-            return found.tolist() if np.isfinite(found[0]) and not np.isnan(found).any() else []
-        return []
+        except _Spent:
+            return []
+        finally:
+            self._ticks = _meter()
+        return found.tolist() if np.isfinite(found[0]) and not np.isnan(found).any() else []
 
     @cached_property
     def total(self) -> tuple[float, float]:
@@ -262,15 +265,12 @@ class Mass:
         rough = self._found(lambda _, noise: (1, [noise]), [np.inf], LOOSEST)
         if not rough or not rough[1] < 0.01:
             _refuse()
-        error, most = (
-            max(LOOSEST, 3 * self.dim * rough[1]),
-            min(most, self._leeway * (most - self._budget)),
-        )
-        for tolerance in np.geomspace(max(TOLERANCE, 3 * self.dim * rough[1]), error, 4)[:-1]:
+        noise, spent = 3 * self.dim * rough[1], most - self._budget
+        error, most = max(LOOSEST, noise), min(most, self._leeway * spent)
+        for tolerance in np.geomspace(max(TOLERANCE, noise), error, 4)[:-1]:
             self._budget = most
             if tolerance < error and (found := self._found(lambda *_: (1, []), [], tolerance)):
                 rough, error = found, tolerance
-        self._ticks = self._meter()
         scale = np.linalg.slogdet(self.frame).logabsdet - self.dim * np.log(_PIVOT)
         return float(rough[0] + self.top + scale), float(error)
 
@@ -315,9 +315,8 @@ class Mass:
         log_mass = self.total[0] - self.top - np.linalg.slogdet(self.frame).logabsdet
         w, roof = np.empty((0, self.dim)), self._roof + 0.1
         while len(w) < n and (share := np.exp(log_mass - roof)) > 30.0**-self.dim:
-            tries = self.spread * rng.standard_cauchy(
-                (int(min(1e5, 10 + (n - len(w)) / share)), self.dim)
-            )
+            size = int(min(1e5, 10 + (n - len(w)) / share))
+            tries = self.spread * rng.standard_cauchy((size, self.dim))
             excess = self._continued(tries)[0] - self._log_proposal(tries) - roof
             w = np.r_[w, tries[excess > -rng.standard_exponential(len(tries))]]
             if (breach := np.fmax.reduce(excess)) > 0:
@@ -326,6 +325,6 @@ class Mass:
             self._budget = np.inf
             u = self._integral(lambda *_: (1, []), max(1e-6, self.total[1])).sample(n, rng)
             w = self._whitened(u)
-        low, high = self.lens[:2]
+        (low, high), self._ticks = self.lens[:2], _meter()
         x = self.lens.place(w[:n] @ self.frame.T)[0]
         return x.clip(np.nextafter(low, high), np.nextafter(high, low))

@@ -11,6 +11,7 @@ from infogeo.core.domains import POSITIVE
 from infogeo.core.inputs import as_floats
 from infogeo.core.model import Model
 from infogeo.core.point import State
+from infogeo.errors import ConvergenceError
 from infogeo.geometry.volume import boxes
 from infogeo.numerics import Array
 from infogeo.numerics.quadrature import MAX_AXES
@@ -170,17 +171,18 @@ class JeffreysPrior(OnModel):
         sides = " and ".join(
             "{} in ({}, {})".format(name, *side) for name, side in self.bounds.items()
         )
-        if np.isnan(log_volume := self._log_volume()):
-            verdict = f"not normalised, since quadrature takes at most {MAX_AXES} parameters"
-        elif log_volume == np.inf:
-            verdict = "improper, its volume is infinite"
-        elif log_volume == -np.inf:
-            verdict = "volume 0, since the model is not identifiable"
-        else:
-            verdict = (
-                f"volume {self.volume:.9g}"
-                if abs(log_volume) < 700
-                else f"volume exp({log_volume:.9g})"
-            )
-            verdict += f" ± {self.error * self.volume:.1g}" * (self.error > 1e-8)
-        return f"Jeffreys prior on {self.model}{' with ' * bool(sides)}{sides}: {verdict}"
+        return f"Jeffreys prior on {self.model}{' with ' * bool(sides)}{sides}: {self._verdict()}"
+
+    def _verdict(self) -> str:
+        try:
+            log_volume = self._log_volume()
+        except (ConvergenceError, ValueError) as error:
+            return f"volume unknown, since {error}"
+        if np.isnan(log_volume):
+            return f"not normalised, since quadrature takes at most {MAX_AXES} parameters"
+        if log_volume == np.inf:
+            return "improper, its volume is infinite"
+        if log_volume == -np.inf:
+            return "volume 0, since the model is not identifiable"
+        size = f"{self.volume:.9g}" if abs(log_volume) < 700 else f"exp({log_volume:.9g})"
+        return f"volume {size}" + f" ± {self.error * self.volume:.1g}" * (self.error > 1e-8)

@@ -399,7 +399,7 @@ class Posterior(OnModel):
 
     @cached_property
     def mode(self) -> Point:
-        """The point at which the density of the parameters peaks. Other charts have other modes."""
+        """The peak of the density of the parameters, uphill from its bulk. Other charts differ."""
         return Point(self.model, tuple(chain(*(f.mode() for f in self._factors))), (), self._labels)
 
     def _log_density(self, state: State, chart: str) -> Array:
