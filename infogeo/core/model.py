@@ -299,3 +299,17 @@ class Model(ABC):
             f"{self} has no geodesics, tangents or curvature: so far only exponential families, "
             "segments and their products have those"
         )
+
+
+def check_model_type(model: Any, name: str) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"{name} must be a model, such as ig.Gamma(), not {model!r}")
+
+
+def factors_of(model: Model, state: State = ()) -> list[tuple[Model, State]]:
+    """Split a point into independent factors, none of which is a product."""
+    return [
+        factor
+        for part, own in model._each(state)
+        for factor in ([(part, own)] if part is model else factors_of(part, own))
+    ]

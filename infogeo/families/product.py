@@ -14,7 +14,7 @@ from infogeo.core.exponential import ExponentialModel
 from infogeo.core.information import Information
 from infogeo.core.labels import EVENT, AxisLabels
 from infogeo.core.manifold import Manifold
-from infogeo.core.model import Model
+from infogeo.core.model import Model, check_model_type
 from infogeo.core.point import Point, State
 from infogeo.core.supports import ComplexJoined, Joined
 from infogeo.families.product_geometry import ProductManifold
@@ -66,8 +66,7 @@ class Product(Model):
         if bool(factors) == bool(named):
             raise TypeError("Product takes one or more models, all by position or all by name")
         for model in factors or named.values():
-            if not isinstance(model, Model):
-                raise TypeError(f"each factor must be a model, such as ig.Gamma(), not {model!r}")
+            check_model_type(model, "each factor")
         self._fix(factors=factors or tuple(named.values()), _keys=tuple(named) or None)
 
     _name = "Product"

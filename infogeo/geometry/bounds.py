@@ -24,8 +24,8 @@ from infogeo.geometry.cells import Cell
 from infogeo.geometry.coordinates import Coordinate, centre_of, labels_in
 from infogeo.geometry.derived import differentiate
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.arrays import joined, outer, with_diagonal
-from infogeo.numerics.elimination import Spread, System, echelon, lengths_of
+from infogeo.numerics.arrays import joined, length, outer, with_diagonal
+from infogeo.numerics.elimination import Spread, System, echelon
 
 
 class Bound:
@@ -155,7 +155,7 @@ class Bound:
             if self._fisher is not None:
                 return 1 / np.sqrt(self._fisher.diagonal(0, -2, -1))
             root, is_tied = self._information
-            return np.where(is_tied, 0, 1 / lengths_of(root, -2))
+            return np.where(is_tied, 0, 1 / length(root, -2))
 
     @property
     def cov(self) -> Array:

@@ -14,8 +14,8 @@ from infogeo.errors import ConvergenceError
 from infogeo.geometry.bound_input import by_name, positions
 from infogeo.geometry.coordinates import Coordinate, centre_of, labels_in, names_in
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import vector
-from infogeo.numerics.elimination import System, echelon, lengths_of
+from infogeo.numerics.arrays import length, vector
+from infogeo.numerics.elimination import System, echelon
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +81,7 @@ class Cell:
         root, ties = self._information
         rounding = np.matvec(abs(ties), 1e-9 * abs(offset) + 1e-15 * abs(values))
         keeps_ties = (abs(offset - np.matvec(ties, offset)) <= rounding).all(axis=-1)
-        return keeps_ties & (lengths_of(np.matvec(root, offset)) <= self.radius)
+        return keeps_ties & (length(np.matvec(root, offset)) <= self.radius)
 
     def boundary(self, count: int = 201) -> Array:
         """Give coordinates on the surface, shape (rows, *batch, dim).

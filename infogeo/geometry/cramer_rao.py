@@ -8,13 +8,13 @@ from infogeo.core import inputs
 from infogeo.core.domains import as_number
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.information import Information
-from infogeo.core.model import Model
+from infogeo.core.model import Model, factors_of
 from infogeo.core.point import Point, State, check_point
 from infogeo.errors import ConvergenceError
 from infogeo.geometry.bounds import Bound
 from infogeo.geometry.cells import Cell
 from infogeo.geometry.coordinates import coordinates_of
-from infogeo.geometry.metric import factors_of, has_closed_forms
+from infogeo.geometry.metric import has_closed_forms
 from infogeo.numerics import Array
 from infogeo.numerics.elimination import System
 

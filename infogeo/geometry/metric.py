@@ -9,9 +9,9 @@ from infogeo.core.components import as_components
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.information import ROUNDING
 from infogeo.core.inputs import check_choice
-from infogeo.core.model import Model
+from infogeo.core.model import Model, factors_of
 from infogeo.core.natural import NaturalModel
-from infogeo.core.point import Point, State, check_point, defined
+from infogeo.core.point import Point, check_point, defined
 from infogeo.core.tangent import (
     Tangent,
     beside,
@@ -68,15 +68,6 @@ def fisher_error(p: Point) -> Array:
             else:
                 blocks.append(model._information(state).error)
     return defined(block_diagonal(blocks), "fisher_error")
-
-
-def factors_of(model: Model, state: State) -> list[tuple[Model, State]]:
-    """Split a point into independent factors, none of which is a product."""
-    return [
-        factor
-        for part, own in model._each(state)
-        for factor in ([(part, own)] if part is model else factors_of(part, own))
-    ]
 
 
 def has_closed_forms(factor: Model) -> bool:

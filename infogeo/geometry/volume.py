@@ -11,7 +11,7 @@ from infogeo.core.domains import Angles, Domain, Interval, Simplex, Symmetric
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.inputs import as_floats, entry, show
 from infogeo.core.masses import TRUSTED, Mass
-from infogeo.core.model import Model
+from infogeo.core.model import Model, factors_of
 from infogeo.core.point import State
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array
@@ -23,12 +23,6 @@ Terms: TypeAlias = Callable[[State], tuple[Array, Array]]
 
 # How far from the middle of a box to look, in turn, for a point at which the model works.
 _SCALES = (0.3, 1, 1, 1, 1e-2, 3, 10, 1e-4, 20, 1e2, 30, 1e-8, 1e4, 1e-12, 1e8, 1e-20, 1e12, 1e-40)
-
-
-def factors(model: Model, state: State = ()) -> Iterator[tuple[Model, State]]:
-    """Take a product apart, and the products in it."""
-    for factor, part in model._each(state):
-        yield from [(factor, part)] if factor is model else factors(factor, part)
 
 
 def element(model: Model, state: State) -> tuple[Array, Array]:
@@ -80,7 +74,7 @@ def boxes(model: Model, bounds: Mapping[str, Any]) -> list["Box"]:
     tables = iter(ends.values())
     return [
         Box(factor, np.concatenate([next(tables) for _ in factor.parameters], axis=1))
-        for factor, _ in factors(model)
+        for factor, _ in factors_of(model)
     ]
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from infogeo.core.domains import POSITIVE
 from infogeo.core.inputs import as_floats
-from infogeo.core.model import Model
+from infogeo.core.model import Model, check_model_type
 from infogeo.core.point import Point
 from infogeo.families.beta import Beta
 from infogeo.families.binomial import Binomial
@@ -49,8 +49,7 @@ def to_geomstats(model: Model) -> Any:
     >>> space.model.from_coords(mean)
     Poisson(rate=4)
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a model, such as ig.Gamma(), not {model!r}")
+    check_model_type(model, "model")
     try:
         with warnings.catch_warnings():
             # geomstats loads its backend by a protocol that Python has retired.

@@ -15,8 +15,8 @@ from infogeo.errors import ConvergenceError
 from infogeo.models import density_integrals
 from infogeo.models.density import DensityModel
 from infogeo.numerics import Array
+from infogeo.numerics.arrays import length
 from infogeo.numerics.jacobians import jacobian
-from infogeo.numerics.ladders import length
 from infogeo.numerics.quadrature import MAX_AXES
 
 _TOLERANCE = 1e-3

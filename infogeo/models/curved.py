@@ -13,14 +13,13 @@ from infogeo.core.functions import Arrays, described, taken_names
 from infogeo.core.information import Information
 from infogeo.core.inputs import first_index
 from infogeo.core.labels import AxisLabels
-from infogeo.core.model import Model
+from infogeo.core.model import Model, check_model_type
 from infogeo.core.point import Point, State
 from infogeo.families.independent import independent
-from infogeo.models.declared import Params, as_parameters, check_model_type, check_parameter_names
+from infogeo.models.declared import Params, as_parameters, check_parameter_names
 from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.arrays import flat, taken
-from infogeo.numerics.ladders import length
+from infogeo.numerics.arrays import flat, length, taken
 
 # The ambient F is formed and factored.
 MAX_AMBIENT_DIM = 3000

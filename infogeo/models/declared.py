@@ -41,11 +41,6 @@ def _as_range(ends: Any, name: str) -> Interval:
     return Interval(low, high, closed=True)
 
 
-def check_model_type(model: Any, name: str) -> None:
-    if not isinstance(model, Model):
-        raise TypeError(f"{name} must be a model, such as ig.Gamma(), not {model!r}")
-
-
 def check_parameter_names(model: Model, names: Iterable[str]) -> None:
     if unknown := [name for name in names if name not in model.parameters]:
         raise ValueError(

@@ -15,8 +15,8 @@ from infogeo.core.probes import probes
 from infogeo.errors import ConvergenceError
 from infogeo.models.density_scores import TRUSTED, Function, Grid, Tally, check_support, slopes
 from infogeo.numerics import Array
+from infogeo.numerics.arrays import length
 from infogeo.numerics.importance import weighted_draws
-from infogeo.numerics.ladders import length
 from infogeo.numerics.nodes import Nodes
 from infogeo.numerics.panel_sums import Sums
 from infogeo.numerics.panels import Panels, halves, rules

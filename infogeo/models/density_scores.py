@@ -10,8 +10,8 @@ import numpy as np
 from infogeo.core.information import Information
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array
+from infogeo.numerics.arrays import length
 from infogeo.numerics.jacobians import Slopes, jacobian
-from infogeo.numerics.ladders import length
 
 if TYPE_CHECKING:
     from infogeo.models.density import DensityModel

@@ -20,9 +20,8 @@ from infogeo.families.independent import Repeated
 from infogeo.models.declared import DeclaredModel
 from infogeo.models.inner import Inner
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.arrays import flat, joined, taken
+from infogeo.numerics.arrays import flat, joined, length, taken
 from infogeo.numerics.jacobians import jacobian
-from infogeo.numerics.ladders import length
 from infogeo.numerics.progress import progress
 
 _BLOCK_VALUES = 2**21

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from infogeo.core.domains import Domain
 from infogeo.core.information import Information
-from infogeo.core.model import Model
+from infogeo.core.model import Model, check_model_type
 from infogeo.core.point import State
-from infogeo.models.declared import DeclaredModel, check_model_type, check_parameter_names
+from infogeo.models.declared import DeclaredModel, check_parameter_names
 from infogeo.models.inner import Inner
 from infogeo.numerics import Array
 

@@ -20,8 +20,7 @@ from infogeo.models.declared import Params, as_parameters
 from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.models.noise import Covariance, Variances
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.arrays import flat, joined, taken
-from infogeo.numerics.ladders import length
+from infogeo.numerics.arrays import flat, joined, length, taken
 
 Function = Callable[..., ArrayLike]
 

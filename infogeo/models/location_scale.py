@@ -23,6 +23,7 @@ class Moved(Model):
 
     parameters: dict[str, Domain] = {"loc": REAL, "scale": POSITIVE}
     support: Domain = REAL
+    _log_volume = np.inf
 
     @abstractmethod
     def _log_noise(self, z: Array) -> Array: ...
@@ -67,6 +68,10 @@ class Moved(Model):
 
     def _fisher(self, state: State) -> Array:
         return self._information(state).matrix
+
+    def _log_root_det(self, state: State) -> Array:
+        unit = np.linalg.slogdet(self._noise_information.root).logabsdet
+        return unit - self.dim * np.log(self._place(state)[1])
 
     def _from_origin(self, p: State, q: State) -> tuple[State, State]:
         """Move both so that the narrower is the noise itself, which quadrature cannot miss."""

@@ -97,3 +97,12 @@ def flat(values: Array) -> Array:
 def taken(values: Array, rows: Array) -> Array:
     """Take some rows, unless there is only one, which broadcasts."""
     return values if len(values) == 1 else values[rows]
+
+
+def length(vectors: Array, axis: int = -1) -> Array:
+    """Give Euclidean lengths, whose squares need not be floats, with nothing to compile."""
+    vectors = vectors if axis == -1 else np.moveaxis(vectors, axis, -1)
+    lengths = np.asarray(np.sqrt(np.einsum("...i,...i", vectors, vectors)))
+    if (is_extreme := (lengths < 1e-140) | (lengths == np.inf)).any():
+        lengths[is_extreme] = np.hypot.reduce(vectors[is_extreme], -1, initial=0.0)
+    return lengths

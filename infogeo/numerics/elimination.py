@@ -11,7 +11,7 @@ import numpy as np
 
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import block_diagonal, outer
+from infogeo.numerics.arrays import block_diagonal, length, outer
 from infogeo.numerics.dependence import SQUARED_ROUNDING, scaled_axes
 
 _EPS, _ROUNDING = 4e-16, 1e-14
@@ -22,11 +22,6 @@ _ZERO, _DOUBT = 3, (1.5, 10)
 _COARSE = 3e-3
 # A flat direction is sharply told from those that are this many times longer than its error.
 _GAP = 100
-
-
-def lengths_of(vectors: Array, axis: int = -1) -> Array:
-    """Give Euclidean lengths, whose squares need not be floats."""
-    return np.hypot.reduce(vectors, axis, initial=0.0)
 
 
 def ratio(a: Array | float, b: Array) -> Array:
@@ -57,7 +52,7 @@ class System(NamedTuple):
     @classmethod
     def of_root(cls, root: Array, floors: Array, scatter: Array | float) -> "System":
         eye = np.broadcast_to(np.eye(root.shape[-1]), root.shape)
-        floors = np.maximum(floors, _ROUNDING * lengths_of(root, -2))[..., None] * eye
+        floors = np.maximum(floors, _ROUNDING * length(root, -2))[..., None] * eye
         return cls(root, floors, eye, _EPS * eye, np.broadcast_to(scatter, root.shape[:-2]))
 
     @classmethod
@@ -105,19 +100,19 @@ class System(NamedTuple):
     def spread(self) -> Spread:
         white, flat, tilts, is_near, doubtful = _invert(self.root, self.floors)
         root, moves = self.slopes @ white, self.slopes @ flat
-        sd, slack = lengths_of(root), self.slack @ abs(flat)
+        sd, slack = length(root), self.slack @ abs(flat)
         # The error of the root tilts a flat direction towards the others, which excuses some motion
         # along it. Where only a nearly flat neighbour does, the motion may well be real.
         flat_slack = slack + outer(sd, tilts)
         flat = _cleared(moves, flat_slack)
         is_free = np.asarray(flat.any(axis=-1))
-        unsure = _cleared(moves, slack + outer(lengths_of(root * ~is_near), tilts))
+        unsure = _cleared(moves, slack + outer(length(root * ~is_near), tilts))
         is_unsure = (unsure * ~is_free[..., None]).any(axis=-2, keepdims=True)
         doubtful = np.concatenate([self.slopes @ doubtful, unsure * is_unsure], axis=-1)
         steepest = white @ ratio(root, sd[..., None]).mT
-        error = lengths_of(self.floors @ steepest, -2) + self.scatter[..., None] / 2
+        error = length(self.floors @ steepest, -2) + self.scatter[..., None] / 2
         error += ratio(np.vecdot(self.slack, abs(steepest.mT)), sd)
-        error += ratio(lengths_of(self.slack @ abs(white)), sd) ** 2 / 2
+        error += ratio(length(self.slack @ abs(white)), sd) ** 2 / 2
         sd, error = np.where(is_free, np.inf, sd), np.where(is_free, 0, error)
         return Spread(root, flat, flat_slack, doubtful, sd, error)
 
@@ -130,7 +125,7 @@ class System(NamedTuple):
         for _ in range(2):
             moves = moves - white @ ((system.root @ white).mT @ (system.root @ moves))
         root = system.root @ moves
-        is_felt = lengths_of(root, -2) > _ZERO * lengths_of(system.floors @ moves, -2)
+        is_felt = length(root, -2) > _ZERO * length(system.floors @ moves, -2)
         ties = np.where(
             picks.mT.any(axis=-1, keepdims=True), np.eye(root.shape[-1]), system.slopes @ picks
         )
@@ -139,11 +134,11 @@ class System(NamedTuple):
     def _exchanged(self, count: int) -> tuple["System", Array]:
         """Make unknowns of the first `count` quantities, and tell which stands for which."""
         # The least known unknown is the one to replace, or it would swamp the rest.
-        sizes = np.maximum(lengths_of(self.root, -2), np.finfo(float).tiny)
+        sizes = np.maximum(length(self.root, -2), np.finfo(float).tiny)
         basis, picks = _exchange(self.slopes[..., :count, :], self.slack, np.log(sizes))
         root, slopes = self.root @ basis, self.slopes @ basis
         leaks = picks @ self.slack[..., :count, :] @ abs(basis)
-        blur = np.vecmat(lengths_of(root, -2), leaks)[..., None] * np.eye(root.shape[-1])
+        blur = np.vecmat(length(root, -2), leaks)[..., None] * np.eye(root.shape[-1])
         floors = np.concatenate([self.floors @ basis, blur], axis=-2)
         slack = self.slack @ abs(basis) + abs(slopes) @ leaks
         return System(root, floors, _cleared(slopes, slack), slack, self.scatter), picks
@@ -205,13 +200,13 @@ def _exchange(rows: Array, slack: Array, handicaps: Array) -> tuple[Array, Array
 
 def _invert(root: Array, floors: Array) -> tuple[Array, ...]:
     """Give a root of F⁺, the flat axes, their errors, which others are near, and those in doubt."""
-    sizes, eye = lengths_of(root, -2), np.eye(root.shape[-1])
-    is_idle = (sizes <= _ZERO * lengths_of(floors, -2))[..., None, :]
+    sizes, eye = length(root, -2), np.eye(root.shape[-1])
+    is_idle = (sizes <= _ZERO * length(floors, -2))[..., None, :]
     # An unknown without effect has no scale, so it sits out as a column of its own.
     padded = np.concatenate([root * ~is_idle, eye * is_idle], axis=-2)
     lengths, axes = scaled_axes(padded, np.where(is_idle[..., 0, :], 1, sizes))
     axes *= ~is_idle.mT
-    lengths, limits = lengths[..., None, :], lengths_of(floors @ axes, -2)[..., None, :]
+    lengths, limits = lengths[..., None, :], length(floors @ axes, -2)[..., None, :]
     is_flat = lengths <= _ZERO * limits
     is_near = lengths < _GAP * (limits * is_flat).max(axis=-1, keepdims=True)
     is_noisy = limits > _ZERO * SQUARED_ROUNDING

@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.ladders import Ladder, least_step, length
+from infogeo.numerics.arrays import length
+from infogeo.numerics.ladders import Ladder, least_step
 
 # Takes rows (k, dim) and the point that each is near, and gives f(row) − f(point), of shape
 # (k, groups, m). It is not finite where f fails. Each group chooses its own window, by its length.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from infogeo.numerics import Array
+from infogeo.numerics.arrays import length
 
 # The error of a window against the move at its finest rung: at which the search stops, up to which
 # the slope is trusted, and up to which a smooth function is seen at all.
@@ -18,10 +19,6 @@ _LOUD = 1e-3
 # Ratios between rungs. Simple ones would let a rounded or periodic function look straight.
 _RATIO, _LEAP = 2.618034, 97.31707
 _EPSILON = np.finfo(float).eps
-
-
-def length(vectors: Array) -> Array:
-    return np.sqrt(np.vecdot(vectors, vectors))
 
 
 def least_step(x: Array) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from infogeo.core.domains import POSITIVE
 from infogeo.core.inputs import as_floats
-from infogeo.core.model import Model
+from infogeo.core.model import Model, check_model_type
 from infogeo.core.point import State
 from infogeo.errors import ConvergenceError
 from infogeo.geometry.volume import boxes
@@ -56,8 +56,7 @@ class JeffreysPrior(OnModel):
     """
 
     def __init__(self, model: Model, bounds: Mapping[str, Any] | None = None) -> None:
-        if not isinstance(model, Model):
-            raise TypeError(f"model must be a model, such as ig.Gamma(), not {model!r}")
+        check_model_type(model, "model")
         if bounds is not None and not hasattr(bounds, "keys"):
             raise TypeError(f"bounds must map names to (low, high), not be {bounds!r}")
         self.bounds = {} if bounds is None else dict(bounds)

@@ -17,11 +17,11 @@ from infogeo.core import inputs
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.labels import AxisLabels, as_named, as_weights, event_labels
 from infogeo.core.masses import LOOSEST, Mass
-from infogeo.core.model import Model
+from infogeo.core.model import Model, factors_of
 from infogeo.core.point import Point, State, defined
 from infogeo.core.supports import Joined
 from infogeo.errors import ConvergenceError
-from infogeo.geometry.volume import Box, element, factors, in_chart
+from infogeo.geometry.volume import Box, element, in_chart
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import average, block_diagonal, outer
 from infogeo.numerics.peaks import Lens, climb
@@ -49,7 +49,7 @@ class OnModel(ABC):
 
     def _log_element(self, state: State, chart: str) -> Array:
         total = np.zeros(())
-        for box, (model, part) in zip(self._boxes, factors(self.model, state), strict=True):
+        for box, (model, part) in zip(self._boxes, factors_of(self.model, state), strict=True):
             logs = in_chart(model, part, element(model, part)[0], chart)
             total = total + np.where(box.contains(model._coords(part, "params")), logs, -np.inf)
         return total
@@ -360,7 +360,7 @@ class Posterior(OnModel):
             model._check_member(start, "start")
             if start.batch_shape:
                 raise ValueError(f"start must be one point, not a batch of {start.batch_shape}")
-        starts = (state for _, state in factors(model, start._state if start else ()))
+        starts = (state for _, state in factors_of(model, start._state if start else ()))
         self.prior, self._factors = prior, list(map(_Factor, self._boxes, parts, starts))
         totals = np.sum([factor.mass.total for factor in self._factors], axis=0)
         self._log_mass, self.error = totals.tolist()
@@ -403,7 +403,7 @@ class Posterior(OnModel):
         return Point(self.model, tuple(chain(*(f.mode() for f in self._factors))), (), self._labels)
 
     def _log_density(self, state: State, chart: str) -> Array:
-        pairs = zip(self._factors, factors(self.model, state), strict=True)
+        pairs = zip(self._factors, factors_of(self.model, state), strict=True)
         loglik = sum(factor.likelihood(part)[0] for factor, (_, part) in pairs)
         total = loglik + self._log_element(state, chart) - self._log_mass
         return np.where(loglik == -np.inf, -np.inf, total)
