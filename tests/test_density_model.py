@@ -437,3 +437,27 @@ def test_given_sample_is_checked():
         model(lambda n, rng, a, b: rng.gamma(a))(2, 1).sample(3)
     with pytest.raises(ValueError, match=r"result of sample\[0\] must be finite and at least 0"):
         model(lambda n, rng, a, b: -rng.gamma(a, 1, n))(2, 1).sample(3)
+
+
+def ripple(x, a):
+    return np.log((1 + a * (x - 125.3) * np.exp(-((x - 125.3) ** 2) / 2)) / 1000)
+
+
+def faint_line(x, share):
+    return np.log((1 - share) / 1000 + share * stats.norm.pdf(x, 125.3, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("logpdf", "params", "exact"),
+    [
+        (ripple, {"a": (-1, 1)}, np.pi**0.5 / 2000),
+        (faint_line, {"share": (0, 1)}, 1000 / np.pi**0.5 - 1),
+    ],
+)
+def test_a_narrow_feature_of_the_score_alone_is_found(logpdf, params, exact):
+    assert_allclose(ig.fisher(ig.DensityModel(logpdf, params, (0, 1000))(0)), exact, rtol=1e-7)
+
+
+def test_none_is_no_end_of_a_support():
+    model = ig.DensityModel(lambda x, rate: np.log(rate) - rate * x, ["rate"], (0, None))
+    assert_allclose(ig.fisher(model(2)), 0.25, rtol=1e-9)

@@ -7,6 +7,7 @@ from multiprocessing import get_context
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.integrate import solve_ivp
 
 import infogeo as ig
 from infogeo.numerics.jacobians import jacobian
@@ -112,6 +113,47 @@ def test_errors_are_honest_in_any_units(spoil, typical, m):
     assert is_trusted.mean() > 0.98
     assert np.median(miss / np.linalg.norm(exact, axis=-1)) < typical
     assert np.mean(miss > 3 * errors.ravel()) < 0.02
+
+
+def test_a_parameter_that_cancels_is_flat():
+    shape = ig.GaussianModel(
+        lambda a, k: a * np.exp(-k * X) / (a * np.exp(-k * X)).sum(), 1, ["a", "k"]
+    )
+    assert ig.cramer_rao(shape(2.3, 1)).flat == ({"a": 1},)
+    mix = ig.GaussianModel(
+        lambda w, k: w * np.exp(-k * X) + (1 - w) * np.exp(-k * X), 1, ["w", "k"]
+    )
+    assert ig.cramer_rao(mix(0.3, 1)).flat == ({"w": 1},)
+
+
+@pytest.mark.parametrize("birth", [1.0, 1.1, 1.28])
+def test_a_solver_that_jumps_is_refused(birth):
+    def foxes(a, b, c, d):
+        def rates(_, y):
+            return [a * y[0] - b * y[0] * y[1], d * y[0] * y[1] - c * y[1]]
+
+        return solve_ivp(rates, (0, 20), [10, 5], t_eval=np.linspace(0, 20, 40)).y
+
+    with pytest.raises(ig.ConvergenceError, match="tolerance of its solver"):
+        ig.fisher(ig.GaussianModel(foxes, 1, list("abcd"))(birth, 0.4, 0.4, 0.1))
+
+
+@pytest.mark.parametrize("tolerance", [1e-5, 1e-9])
+def test_a_stated_accuracy_shows_flat_directions_through_a_solver(tolerance):
+    def solved(dose, uptake, volume):
+        def rates(_, y):
+            return [-uptake * y[0], uptake * y[0] - 0.2 * y[1]]
+
+        path = solve_ivp(rates, (0, 5), [dose, 0], t_eval=X, rtol=tolerance, atol=tolerance / 1e3)
+        return path.y[1] / volume
+
+    def exact(dose, uptake, volume):
+        return dose / volume * uptake / (uptake - 0.2) * (np.exp(-0.2 * X) - np.exp(-uptake * X))
+
+    names = ["dose", "uptake", "volume"]
+    found = ig.cramer_rao(ig.GaussianModel(solved, 1, names, accuracy=10 * tolerance)(8, 1, 3))
+    assert np.isinf(found.sd).tolist() == [True, False, True]
+    assert_allclose(found.sd, ig.cramer_rao(ig.GaussianModel(exact, 1, names)(8, 1, 3)).sd, 1e-3)
 
 
 @every_box

@@ -65,6 +65,8 @@ def test_units_change_nothing(unit):
     "form",
     [
         lambda a, b: (a, b),
+        lambda a, b: [a, b],
+        lambda a, b: np.stack([a, b], axis=-1).tolist(),
         lambda a, b: np.stack([a, b], axis=-1),
         lambda a, b: {"rate": b, "height": a},
         lambda a, b: pd.DataFrame({"rate": b, "height": a}),
@@ -105,6 +107,9 @@ def test_labels_are_matched_by_name():
         DECAY,
     )(2, 1)
     assert_same_form(ig.fisher(labelled), ig.fisher(plain), 1e-12)
+    t = pd.Series(T, names)
+    supplied = ig.GaussianModel(lambda a: a * t, cov, ["a"], jacobian=lambda: {"a": t.iloc[order]})
+    assert_allclose(ig.fisher(supplied(1)), T @ np.linalg.solve(cov, T), rtol=1e-13)
     assert_allclose(labelled.logpdf(pd.Series(T, names).iloc[order]), plain.logpdf(T), rtol=1e-13)
 
 
@@ -170,6 +175,13 @@ def gaussian(mean=decay, cov=1, params=DECAY, **options):
         (lambda: gaussian(jacobian=lambda: np.ones((3, 2))), ValueError, "must give 4 values"),
         (lambda: gaussian(params=["rate", "height"], jacobian=decay_slopes), ValueError, "a dict"),
         (lambda: gaussian(cov_jacobian=decay_slopes), TypeError, "cov is no function"),
+        (lambda: gaussian(jacobian=lambda: [[1, 2], [0, 3]]), ValueError, "square list"),
+        (
+            lambda: gaussian(pd.DataFrame(np.ones((3, 2))), lambda height, rate: rate),
+            TypeError,
+            "stack",
+        ),
+        (lambda: gaussian(accuracy=-1), ValueError, "accuracy must be"),
         (lambda: gaussian(executor=4), TypeError, "concurrent.futures"),
         (lambda: ig.CurvedFamily(ig.Poisson(), lambda a: a, ["a"])(1), TypeError, "give a point"),
         (lambda: ig.CurvedFamily(ig.Poisson, lambda a: a, ["a"]), TypeError, "must be a model"),

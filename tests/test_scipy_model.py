@@ -99,3 +99,10 @@ def test_own_subclass():
 def test_refusals(make, kind, message):
     with pytest.raises(kind, match=message):
         make()
+
+
+def test_shapes_may_be_whatever_scipy_takes():
+    assert ig.ScipyModel(stats.nbinom).names == ("n", "p")
+    assert_allclose(ig.fisher(ig.ScipyModel(stats.nbinom)(2.5, 0.4))[0, 1], -1 / 0.4, rtol=1e-8)
+    half = ig.ScipyModel(stats.truncnorm, a=0, b=np.inf)
+    assert_allclose(ig.fisher(half(scale=1)), 2, rtol=1e-8)

@@ -192,31 +192,43 @@ def require_trust(is_trusted: Array, name: str, names: Sequence[str], rows: Arra
         raise ConvergenceError(
             f"the derivative of {name} in {names[axis]} cannot be trusted at "
             f"{described(names, rows[row])}: no step gives it to about 1%. The "
-            "function is too noisy there, is not smooth, or fails nearby; make it more accurate, "
-            "or supply the derivative"
+            "function is too noisy there, jumps, has a kink, or fails nearby; tighten the "
+            "tolerance of its solver, interpolate tables by splines, or supply the derivative"
         )
 
 
-def as_slopes(label: str, names: Sequence[str], params: Sequence[str], value: Any) -> Arrays:
+def as_slopes(
+    label: str,
+    names: Sequence[str],
+    params: Sequence[str],
+    read: Callable[[Any], Arrays] | None,
+    value: Any,
+) -> Arrays:
     """Give derivatives in `names` along the first axis, and the precision that they came in."""
-    if hasattr(value, "columns") and set(value.columns) == set(names):
+    if hasattr(value, "columns") and (len(names) > 1 or value.shape[1] == 1):
         value = dict(value.items())
+    if isinstance(value, list):  # of rows, or of the derivatives in each parameter
+        has_rows = bool(value) and np.shape(value[0])[-1:] == (len(names),)
+        if has_rows and len(value) == len(names) > 1:
+            raise ValueError(f"{label} gives a square list, which is ambiguous; give a dict")
+        value = np.array(value) if has_rows or len(value) != len(names) else tuple(value)
     if isinstance(value, Mapping):
         if missing := [name for name in names if name not in value]:
             raise ValueError(f"{label} gives no derivative in {', '.join(missing)}")
         value = [value[name] for name in names]
     elif list(names) != [name for name in params if name in names]:
         raise ValueError(f"{label} must give a dict, since params and the function differ in order")
-    elif not isinstance(value, list | tuple):
+    elif not isinstance(value, tuple):
         is_stacked = np.shape(value)[-1:] == (len(names),) or len(names) > 1
         value = list(np.moveaxis(np.atleast_1d(value), -1, 0)) if is_stacked else [value]
     if len(value) != len(names):
         raise ValueError(
             f"{label} must give derivatives in {', '.join(names)}: a dict, a tuple, or an array "
-            f"with those along its last axis; but it gives {len(value)}"
+            f"with those along its last axis; but it gives {len(value)} derivatives"
         )
     is_single = any(np.asarray(slope).dtype == np.float32 for slope in value)
-    slopes = np.broadcast_arrays(*(as_floats(slope, f"the result of {label}") for slope in value))
+    read = read or partial(_as_one_array, label)
+    slopes = np.broadcast_arrays(*(read(slope)[0] for slope in value))
     return np.array(slopes), np.array(np.finfo(np.float32 if is_single else float).eps, float)
 
 

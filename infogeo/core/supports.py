@@ -1,5 +1,6 @@
 """Sample spaces that users describe: finite sets, joined vectors, and how to write them."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -139,6 +140,8 @@ def as_support(support: Any) -> Domain:
     if isinstance(support, list | tuple) and support and all(map(_is_side, support)):
         sides = [as_support(tuple(s) if isinstance(s, list) else s) for s in support]
         return Joined(tuple(sides))
+    if isinstance(support, tuple) and len(support) == 2:
+        support = with_ends(support)
     values = as_floats(sorted(support) if isinstance(support, set) else support, "support")
     if values.shape == (2,) and (isinstance(support, tuple) or np.isinf(values).any()):
         if not values[0] < values[1]:
@@ -166,7 +169,12 @@ def column_names(table: Any) -> Labels | None:
     return tuple(labels[1]) if len(labels) == 2 else None
 
 
+def with_ends(side: Sequence[Any]) -> tuple[Any, Any]:
+    """Read None as no end."""
+    return -np.inf if side[0] is None else side[0], np.inf if side[1] is None else side[1]
+
+
 def _is_side(side: Any) -> bool:
     if isinstance(side, list | tuple):
-        return np.shape(side) == (2,) and side[0] < side[1]
+        return np.shape(side) == (2,) and operator.lt(*with_ends(side))
     return isinstance(side, range | Interval)

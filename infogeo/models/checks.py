@@ -77,7 +77,7 @@ def check_model(p: Point) -> ModelCheck:
     mean score      off by 0
     two forms of F  off by 0.75
     FAULT: along a, F is 270 from the scores but 1080 from the curvature of log p: a
-    supplied derivative is wrong, or the model is not regular
+    supplied derivative or sampler is wrong, or the model is not regular
     """
     check_point(p, "p")
     if p.batch_shape:
@@ -132,8 +132,8 @@ def _two_forms(p: Point) -> tuple[float, list[str]]:
         return np.nan, ["the curvature of log p cannot be found: it is too noisy, or not smooth"]
     fault = (
         f"along {along}, F is {first[worst] / unit:.4g} from the scores but "
-        f"{second[worst] / unit:.4g} from the curvature of log p: a supplied derivative is wrong, "
-        "or the model is not regular"
+        f"{second[worst] / unit:.4g} from the curvature of log p: a supplied derivative or sampler "
+        "is wrong, or the model is not regular"
     )
     return np.nanmax(gaps), [fault] * bool(gaps[worst] > _TOLERANCE + 5 * blur[worst])
 

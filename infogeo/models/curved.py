@@ -11,8 +11,8 @@ import numpy as np
 from infogeo.core.domains import UNIT, Angles, Simplex
 from infogeo.core.functions import Arrays, described, taken_names
 from infogeo.core.information import Information
-from infogeo.core.inputs import first_index
-from infogeo.core.labels import AxisLabels
+from infogeo.core.inputs import entry, first_index
+from infogeo.core.labels import EVENT, AxisLabels, as_aligned
 from infogeo.core.model import Model, check_model_type
 from infogeo.core.point import Point, State
 from infogeo.families.independent import independent
@@ -40,6 +40,9 @@ class CurvedFamily(Embedded):
         The derivatives of ``embed(...).coords()``: a dict by name, a tuple with an array for each
         parameter, or an array with the parameters along its last axis. By default they are found
         from differences.
+    accuracy : float
+        The relative error of the function's values, such as ten times the tolerance of its solver.
+        Noise is found without this, but an error that varies smoothly is not.
     broadcasts : bool
         True if `embed` takes many points at once. Each parameter then has an axis for the points,
         and one of length 1 for each batch axis of the result.
@@ -63,6 +66,7 @@ class CurvedFamily(Embedded):
         params: Params,
         *,
         jacobian: Callable[..., Any] | None = None,
+        accuracy: float = 0.0,
         broadcasts: bool = False,
         executor: Executor | None = None,
     ) -> None:
@@ -71,9 +75,10 @@ class CurvedFamily(Embedded):
         options: dict[str, Any] = {"broadcasts": broadcasts, "executor": executor}
         labels = AxisLabels()
         read, ndim = partial(_state_in, ambient, labels), ambient._state_ndims[0]
-        titles = "embed", "jacobian"
-        self._set_parts(labels, part_of(embed, jacobian, titles, self.names, read, ndim, **options))
-        self._fix(ambient=ambient, _key=(embed, jacobian, *self.parameters.items()))
+        titles, read_slope = ("embed", "jacobian"), partial(_slope_in, labels)
+        part = part_of(embed, jacobian, titles, self.names, read, read_slope, ndim, **options)
+        self._set_parts(labels, accuracy, part)
+        self._fix(ambient=ambient, _key=(embed, jacobian, self._accuracy, *self.parameters.items()))
 
     @cached_property
     def _chart(self) -> str:
@@ -118,10 +123,14 @@ class CurvedFamily(Embedded):
         else:
             larger = Information.of_matrix(self.ambient._fisher_in(image, self._chart))
         scales = flat(np.linalg.norm(larger.root, axis=-2))
-        is_inside = np.isfinite(scales * self._flat(image)).all(axis=-1)
+        is_inside = np.isfinite(scales * self._flat(image))
         if not is_inside.all():
-            place = described(self.names, rows[first_index(~is_inside)])
-            raise ValueError(f"embed({place}) is on the boundary of {self.ambient}: F is undefined")
+            row, *where, _ = first_index(~is_inside.reshape(larger.floors.shape))
+            raise ValueError(
+                f"{entry(f'embed({described(self.names, rows[row])})', tuple(where))} is on the "
+                f"boundary of {self.ambient}, where F is undefined; leave out what is certain, or, "
+                "if a probability was rounded to 0 or 1, give logits through from_theta"
+            )
         scales = np.where(scales > 0, scales, 1)
         gauge = Gauge(scales, lambda changes, owners: changes * taken(scales, owners))
         return Metric([gauge], partial(_pulled_back, larger, scales))
@@ -204,3 +213,7 @@ def _state_in(ambient: Model, labels: AxisLabels, result: Any) -> State:
     point = ambient(**result) if isinstance(result, Mapping) else result
     ambient._check_member(point, "the result of embed")
     return point._ordered_by(labels, "the result of embed")._state
+
+
+def _slope_in(labels: AxisLabels, slope: Any) -> Arrays:
+    return (as_aligned(slope, "the result of jacobian", int(EVENT in labels), labels),)

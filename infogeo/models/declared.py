@@ -10,6 +10,7 @@ from infogeo.core.domains import Interval
 from infogeo.core.inputs import as_floats
 from infogeo.core.model import Model
 from infogeo.core.point import State
+from infogeo.core.supports import with_ends
 from infogeo.numerics import Array
 
 Params: TypeAlias = Iterable[str] | Mapping[str, tuple[float | None, float | None] | None]
@@ -34,8 +35,7 @@ def _as_range(ends: Any, name: str) -> Interval:
     ends = (None, None) if ends is None else ends
     if np.shape(ends) != (2,):
         raise ValueError(f"{name} must be the range (low, high) of the parameter, not {ends!r}")
-    pairs = zip(ends, (-np.inf, np.inf), strict=True)
-    low, high = as_floats([far if end is None else end for end, far in pairs], name).tolist()
+    low, high = as_floats(with_ends(list(ends)), name).tolist()
     if not low < high:
         raise ValueError(f"{name} must have low < high, but it is {ends}")
     return Interval(low, high, closed=True)

@@ -1,6 +1,7 @@
 """Models made from a user's log-density."""
 
 import contextlib
+import copy
 import functools
 import math
 from collections.abc import Callable, Mapping
@@ -9,7 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from infogeo.core.domains import Domain
+from infogeo.core.boxes import with_breaks
+from infogeo.core.domains import Domain, Interval
 from infogeo.core.functions import as_slopes, check_executor, described, taken_names
 from infogeo.core.information import Information
 from infogeo.core.inputs import as_count, as_floats, show
@@ -20,9 +22,12 @@ from infogeo.errors import ConvergenceError
 from infogeo.families.bases import called
 from infogeo.models import density_integrals as integrals
 from infogeo.models.declared import DeclaredModel, Params
-from infogeo.models.density_scores import Function, Grid, Tally, slopes
+from infogeo.models.density_scores import Drift, Function, Grid, Tally, slopes
 from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import length
 from infogeo.numerics.quadrature import MAX_AXES
+
+_SEARCH_CUTS = 200
 
 
 class DensityModel(DeclaredModel):
@@ -212,12 +217,38 @@ class DensityModel(DeclaredModel):
             integrals.add_by_quadrature(tally, only_check)
         return tally
 
+    def _checked_information(self, rows: Array) -> Information:
+        is_sampled = dimension(self.support) > MAX_AXES
+        leeway = 6 / np.sqrt(integrals.SETS * self._set_size) if is_sampled else 0.0
+        return self._tally(rows).information(leeway)
+
+    def _searched_information(self, row: Array) -> Information:
+        """Cut the line at quantiles, for a narrow feature that shows in the score alone."""
+        draws = self._sample(tuple(row), (_SEARCH_CUTS * 20,), np.random.default_rng(0))
+        finer = copy.copy(self)
+        vars(finer).update(
+            _support=functools.reduce(with_breaks, np.sort(draws)[10::20], self.support)
+        )
+        return finer._checked_information(row[None])
+
     @np.errstate(all="ignore")
     def _information(self, state: State) -> Information:
         rows, places = self._rows(state)
-        is_sampled = dimension(self.support) > MAX_AXES
-        leeway = 6 / np.sqrt(integrals.SETS * self._set_size) if is_sampled else 0.0
-        found = self._tally(rows).information(leeway)
+        is_line = type(self.support) is Interval and not (
+            self.support.integer or self.support.shape
+        )
+        try:
+            found = self._checked_information(rows)
+            is_null = (length(found.root, -2) <= 3 * found.floors).any(axis=-1)
+        except Drift:
+            if not is_line:
+                raise
+            root = np.empty((*rows.shape, self.dim))
+            found = Information(root, np.empty(rows.shape), np.empty(len(rows)))
+            is_null = np.ones(len(rows), bool)
+        for i in np.flatnonzero(is_null & is_line):
+            for whole, part in zip(found, self._searched_information(rows[i]), strict=True):
+                whole[i] = part[0]  # type: ignore[index]
         return Information(*(np.asarray(part)[places] for part in found))
 
     def _score(self, state: State, x: Array) -> Array:
@@ -296,7 +327,7 @@ def _scores_of(
 ) -> Array:
     """Give scores (n, parameters). `order` is that of the arguments of logpdf."""
     result = called(functools.partial(score, **params), x, "score")
-    scores = as_slopes("score", order, list(params), result)[0]
+    scores = as_slopes("score", order, list(params), None, result)[0]
     if scores.shape[1:] not in ((), (len(x),)):
         raise ValueError(
             f"score must give {len(x)} values for each parameter, not shape {scores.shape[1:]}"

@@ -41,6 +41,10 @@ _DRIFTING = (
 )
 
 
+class Drift(ValueError):
+    """The mean of a score is not zero."""
+
+
 class Grid(NamedTuple):
     """Groups of observations for each of n points."""
 
@@ -192,7 +196,7 @@ class Tally:
             (np.isnan(floors), ValueError, _NO_SCORE),
             (is_blurred & is_spread, ConvergenceError, _NOISY),
             (is_blurred | ~(slack < TRUSTED), ConvergenceError, _INFINITE),
-            (drift > TRUSTED + leeway, ValueError, _DRIFTING),
+            (drift > TRUSTED + leeway, Drift, _DRIFTING),
         ]
         for is_fault, kind, message in faults:
             for i, j in np.argwhere(is_fault)[:1]:

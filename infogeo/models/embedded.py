@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from infogeo.core.domains import Domain, Interval
+from infogeo.core.domains import UNIT, Domain, Interval, as_number
 from infogeo.core.functions import Arrays, UserFunction, as_slopes, described, require_trust
 from infogeo.core.information import Information
 from infogeo.core.inputs import first_index
@@ -22,6 +22,7 @@ from infogeo.models.inner import Inner
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import flat, joined, length, taken
 from infogeo.numerics.jacobians import jacobian
+from infogeo.numerics.ladders import EPSILON
 from infogeo.numerics.progress import progress
 
 _BLOCK_VALUES = 2**21
@@ -59,6 +60,7 @@ class Embedded(DeclaredModel, Inner):
     # What the first call of the functions shows, such as the support, and the labels in it.
     _shown: dict[str, Any]
     _labels: AxisLabels
+    _accuracy: float
 
     @abstractmethod
     def _image(self, rows: Array) -> tuple[Model, State]:
@@ -78,12 +80,13 @@ class Embedded(DeclaredModel, Inner):
     def _difference(self, end: Array, start: Array) -> Array:
         return end - start
 
-    def _set_parts(self, labels: AxisLabels, *parts: Part) -> None:
+    def _set_parts(self, labels: AxisLabels, accuracy: float, *parts: Part) -> None:
+        accuracy = as_number(accuracy, "accuracy", UNIT)
         used = {name for part in parts for name in part.function.names}
         if unused := [name for name in self.parameters if name not in used]:
             functions = " or ".join(part.function.name for part in parts) or "any function"
             raise TypeError(f"params has {', '.join(unused)}, which is no argument of {functions}")
-        vars(self).update(_parts=parts, _shown={}, _labels=labels)
+        vars(self).update(_parts=parts, _shown={}, _labels=labels, _accuracy=max(accuracy, EPSILON))
 
     def _without(self, held: Mapping[str, float]) -> Self:
         other = super()._without(held)
@@ -191,7 +194,9 @@ class Embedded(DeclaredModel, Inner):
             return (joined(*pieces) if len(pieces) > 1 else pieces[0])[:, None]
 
         sizes = joined(*(a * gauge.scales for a, gauge in zip(here, gauges, strict=True)))
-        found = jacobian(change, rows, self._ends, sizes[:, None])
+        found = jacobian(
+            change, rows, self._ends, sizes[:, None], accuracy=self._accuracy, vetted=1
+        )
         names = " and ".join(f.name for f in functions)
         require_trust(found.is_trusted[..., 0], names, self.names, rows)
         # The errors have a margin, for noise that few values show poorly. Many need less of it.
@@ -205,6 +210,7 @@ def part_of(
     labels: tuple[str, str],
     names: Sequence[str],
     read: Callable[[Any], Arrays],
+    read_slope: Callable[[Any], Arrays],
     event_ndim: int = 0,
     **options: Any,
 ) -> Part:
@@ -212,6 +218,6 @@ def part_of(
     wrapped = UserFunction(function, labels[0], names, read, event_ndim=event_ndim, **options)
     if derivative is None:
         return Part(wrapped, None)
-    read = partial(as_slopes, labels[1], wrapped.names, names)
+    read = partial(as_slopes, labels[1], wrapped.names, names, read_slope)
     executor = options.get("executor")
     return Part(wrapped, UserFunction(derivative, labels[1], names, read, executor=executor))

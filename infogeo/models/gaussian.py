@@ -43,6 +43,9 @@ class GaussianModel(Embedded):
         The derivatives of `mean` and of `cov`: a dict by name, a tuple with an array for each
         parameter, or an array with the parameters along its last axis. By default they are found
         from differences.
+    accuracy : float
+        The relative error of the function's values, such as ten times the tolerance of its solver.
+        Noise is found without this, but an error that varies smoothly is not.
     broadcasts : bool
         True if `mean` and `cov` take many points at once, which is faster for cheap functions.
         Each parameter then has an axis for the points, and one of length 1 for each of the result.
@@ -65,6 +68,7 @@ class GaussianModel(Embedded):
         *,
         jacobian: Callable[..., Any] | None = None,
         cov_jacobian: Callable[..., Any] | None = None,
+        accuracy: float = 0.0,
         broadcasts: bool = False,
         executor: Executor | None = None,
     ) -> None:
@@ -75,7 +79,7 @@ class GaussianModel(Embedded):
         for name, (value, slope, label) in given.items():
             if callable(value):
                 read = partial(_read, name, labels)
-                parts[name] = part_of(value, slope, (name, label), names, read, **options)
+                parts[name] = part_of(value, slope, (name, label), names, read, read, **options)
             elif slope is not None:
                 raise TypeError(f"{label} is given, but {name} is no function")
         if cov is None:
@@ -83,13 +87,13 @@ class GaussianModel(Embedded):
                 raise ValueError("cov=None appends the parameter noise_sd; leave it out of params")
             ranges["noise_sd"] = POSITIVE
             titles, read = ("cov", "cov_jacobian"), partial(_read, "cov", labels)
-            parts["cov"] = part_of(_white, _white_slope, titles, ["noise_sd"], read)
+            parts["cov"] = part_of(_white, _white_slope, titles, ["noise_sd"], read, read)
         self._declare(ranges)
-        self._set_parts(labels, *parts.values())
+        self._set_parts(labels, accuracy, *parts.values())
         constants = {name: copy.deepcopy(given[name][0]) for name in given if name not in parts}
         vars(self).update(_constants=constants)
         key = [_key_of(name, value) for name, (value, _, _) in given.items()]
-        self._fix(_key=(*key, jacobian, cov_jacobian, *ranges.items()))
+        self._fix(_key=(*key, jacobian, cov_jacobian, self._accuracy, *ranges.items()))
 
     _constants: dict[str, Any]
 
@@ -169,15 +173,20 @@ class GaussianModel(Embedded):
 
 
 def _read(name: str, labels: AxisLabels, value: Any) -> Arrays:
+    if type(value) is np.ndarray and value.dtype == float:  # the usual case, of very many
+        return (value,)
+    if np.iscomplexobj(value):
+        raise TypeError(f"{name} must be real numbers; stack the real and the imaginary parts")
     ndim = len(labels_of(value))
-    is_aligned = ndim == 1 or (ndim == 2 and name == "cov" and len(set(value.shape)) == 1)
-    return (as_aligned(value, name, ndim, labels) if is_aligned else as_floats(value, name),)
+    if ndim == 2 and (name == "mean" or value.shape[0] != value.shape[1]):
+        raise TypeError(f"{name} is a table; give {name}.stack() to keep its labels, or an array")
+    return (as_aligned(value, name, ndim, labels) if ndim else as_floats(value, name),)
 
 
 def _key_of(name: str, value: Any) -> Any:
     if callable(value) or (value is None and name == "cov"):
         return value
-    values = as_floats(value, name)
+    values = _read(name, {}, value)[0]
     return values.shape, values.tobytes(), *map(tuple, labels_of(value))
 
 

@@ -58,10 +58,7 @@ class ScipyModel(DensityModel):
         ranges |= {} if is_discrete else {"scale": POSITIVE}
         if unknown := fixed.keys() - ranges.keys():
             raise TypeError(f"{name} has no parameter {min(unknown)!r}, only {', '.join(ranges)}")
-        # SciPy judges the shapes itself, and takes more than it declares.
-        fixed = {
-            k: as_number(v, k, ranges[k] if k in _STANDARD else REAL) for k, v in fixed.items()
-        }
+        fixed = {key: _as_fixed(value, key, ranges[key]) for key, value in fixed.items()}
         # SciPy repeats this density along the whole line.
         is_circular = type(distribution).__name__ == "vonmises_gen" and distribution.b == np.inf
         if is_circular and fixed.setdefault("scale", 1.0) != 1:
@@ -117,8 +114,17 @@ def _shapes(family: Any) -> dict[str, Interval]:
     for name, shape in zip(names, family._shape_info(), strict=True):
         closed = all(np.isinf(shape.endpoints) | shape.inclusive)
         low, high = map(float, shape.endpoints)
-        shapes[name] = Interval(low, high, closed, bool(shape.integrality))
+        is_whole = bool(shape.integrality) and family.name != "nbinom"  # which takes any n > 0
+        shapes[name] = Interval(low, high, closed, is_whole)
     return shapes
+
+
+def _as_fixed(value: Any, name: str, domain: Interval) -> float:
+    """SciPy judges the shapes itself, and takes more than it declares, such as an infinite end."""
+    if name in _STANDARD:
+        return as_number(value, name, domain)
+    is_endless = isinstance(value, float) and np.isinf(value)
+    return float(value) if is_endless else as_number(value, name, REAL)
 
 
 def _regular_part(

@@ -18,7 +18,7 @@ _GOAL, _TRUSTED, _SEEN = 2e-11, 0.05, 0.15
 _LOUD = 1e-3
 # Ratios between rungs. Simple ones would let a rounded or periodic function look straight.
 _RATIO, _LEAP = 2.618034, 97.31707
-_EPSILON = np.finfo(float).eps
+EPSILON = float(np.finfo(float).eps)
 
 
 def least_step(x: Array) -> Array:
@@ -29,10 +29,14 @@ class Ladder:
     """Rungs from fine to coarse. Arrays have axes for tracks, then rungs if any, then groups.
 
     `nodes` (tracks, rungs, 2) are the moves from x, `changes` (tracks, rungs, 2, groups, m) those
-    of f, and `sizes` the lengths of f. Everything is kept as a change in f, not as a slope.
+    of f, and `sizes` the lengths of f, whose relative error is at least `accuracy`. Everything is
+    kept as a change in f, not as a slope.
     """
 
-    def __init__(self, nodes: Array, changes: Array, sizes: Array) -> None:
+    def __init__(
+        self, nodes: Array, changes: Array, x: Array, sizes: Array, accuracy: float
+    ) -> None:
+        self._x = abs(x)[:, None]
         self._steps, self._sizes, count = abs(nodes[..., 1:]), sizes, nodes.shape[1]
         windows = (_windows(nodes, changes, rungs) for rungs in range(1, min(count, 3) + 1))
         self._estimates, terms = zip(*windows, strict=True)
@@ -51,7 +55,7 @@ class Ladder:
 
         # A function that stands still at the finest step is rounded, perhaps to its least move.
         least = np.where(moves > 0, moves, np.inf).min(axis=1)
-        grain = np.maximum(np.where(moves[:, 0] == 0, least, 0), _EPSILON * sizes)[:, None]
+        grain = np.maximum(np.where(moves[:, 0] == 0, least, 0), accuracy * sizes)[:, None]
         self._noises = np.where(moves > 0, np.fmax(noises, grain), 0)
         self._crooks = np.fmin(np.maximum(self._bends, grain) / moves, 1)
         # Noise that a fine window shows is there for the coarse ones too, even if they hide it.
@@ -69,6 +73,13 @@ class Ladder:
         track, group = np.indices(rung.shape, sparse=True)
         self._best = best = track, rung, group
         self._step, self._miss, self._move = self._step_of(rung), misses[best], moves[best]
+        # A coordinate that cancels in f leaves only rounding, which grows with the coordinate.
+        growth = 1 + self._steps / np.where(self._x, self._x, 1)[:, None]
+        is_rounding = np.fmax.reduce(moves / growth, axis=1) <= 16 * EPSILON * self._sizes
+        self._is_idle = is_rounding & ~self._is_seen
+        below = self._noises[track, np.maximum(rung - 1, 0), group]
+        self._noise = np.fmin(self._noises[best], np.where(below > 0, below, np.inf))
+        self._scale = self._turning_step(10 * self._noise)
 
     def _step_of(self, rung: Array) -> Array:
         return self._steps[np.arange(len(rung))[:, None], rung, 0]
@@ -85,37 +96,43 @@ class Ladder:
             np.copyto(values, wider, where=(self._widths[self._best] == width)[..., None])
         # Of noise, a window's miss shows three or four times what is left in the slope.
         errors = self._miss / self._step / 2
-        return values / self._step[..., None], errors, self._miss <= _TRUSTED * self._move
+        values[self._is_idle] = 0
+        is_trusted = self._is_idle | (self._miss <= _TRUSTED * self._move)
+        return values / self._step[..., None], np.where(self._is_idle, 0, errors), is_trusted
 
-    def next_step(self, x: Array, room: Array) -> Array:
+    def unexplored(self) -> Array:
+        """Give how far the slope should stand for f, where the steps were far shorter; else 0."""
+        is_fine = self._is_seen & (self._step < 0.01 * np.minimum(self._scale, self._x))
+        return np.where(is_fine, np.minimum(0.03 * self._x, 10 * self._scale), 0)
+
+    def next_step(self, room: Array) -> Array:
         """Give the finest step that any group wants, or inf. `room` is that on the wider side."""
-        size, least, most = abs(x)[:, None], least_step(x)[:, None], room[:, None] / 2
+        size, least, most = self._x, least_step(self._x), room[:, None] / 2
         bottom, top, is_seen = self._steps[:, 0], self._steps[:, -1], self._is_seen
         is_faint = self._moves[:, -1] <= 0.01 * self._sizes
         # Beyond this step a user's function may be slow or senseless, and little is to be gained.
-        far = np.maximum(1, np.where(is_faint, np.where(size, 1e5 * size, 1e30), size))
+        far = np.where(size, np.maximum(1, 1e5 * size), 1e30)
+        far = np.where(is_faint, far, np.where(size, size / 2, 1))
         ample = np.fmax(size / 4, 0.15 * self._step * self._sizes / self._move)
         ample = np.minimum(np.where(is_seen, ample, far), most / _RATIO)
 
-        track, rung, group = self._best
-        below = self._noises[track, np.maximum(rung - 1, 0), group]
-        noise = np.fmin(self._noises[self._best], np.where(below > 0, below, np.inf))
-        scale = self._scale(10 * noise)
         # Before any window holds, the straightest rung is the one to build on.
         straightest = self._step_of(np.maximum(self._crooks, 1e-3).argmin(axis=1))
-        ideal = np.maximum(np.fmin(self._balance(noise, scale), ample), least)
-        step = self._missing(np.where(is_seen, ideal, straightest / _RATIO), noise, least, most)
+        ideal = np.maximum(np.fmin(self._balance(), ample), least)
+        step = self._missing(np.where(is_seen, ideal, straightest / _RATIO), least, most)
         # If that was aimed too high, the best rung still lies below a wide gap.
         above, is_poor = self._above(), ~(self._miss < 1e3 * _GOAL * self._move)
         is_apart = (step == np.inf) & is_seen & is_poor & (above > 8 * self._step)
         step = np.where(is_apart, above / _RATIO, step)
         is_full = step == np.inf
 
-        climbs = np.where(is_seen, scale == np.inf, (straightest == top) | is_full)
+        climbs = np.where(is_seen, self._scale == np.inf, (straightest == top) | is_full)
         climbs |= is_faint & is_full & (self._miss > 1e-3 * self._move)
         climbs &= (top < ample / 1.6) & ~np.isnan(self._moves[:, -1])
-        step = np.where(climbs, np.minimum(self._leap(size), ample), step)
-        is_stuck = np.where(is_seen, self._step == bottom, self._moves[:, 0] != 0)
+        step = np.where(climbs, np.minimum(self._leap(), ample), step)
+        is_stuck = np.where(
+            is_seen, self._step == bottom, ~self._is_idle & (self._moves[:, 0] != 0)
+        )
         is_stuck &= (step == np.inf) & is_poor
         step[self._miss < _GOAL * self._move] = np.inf
 
@@ -125,7 +142,7 @@ class Ladder:
         lower = np.maximum(bottom / np.where(size, _LEAP, _LEAP**2), least)
         return np.where(descends & (bottom > _RATIO * least), lower, step).min(axis=-1)
 
-    def _scale(self, loud: Array) -> Array:
+    def _turning_step(self, loud: Array) -> Array:
         """Give the step over which f turns, from the finest rung where noise does not hide it."""
         steps, moves = self._steps, self._moves
         odd = np.sqrt(6 * self._gaps * steps / np.roll(steps, 1, axis=1) / moves)
@@ -135,24 +152,27 @@ class Ladder:
         rung = (turns > 0).argmax(axis=1)
         return self._step_of(rung) / turns[self._best[0], rung, self._best[2]]
 
-    def _balance(self, noise: Array, scale: Array) -> Array:
+    def _balance(self) -> Array:
         """Give the step at which noise costs a window as much as truncation does."""
+        noise, scale = self._noise, self._scale
         ideal = 0.8 * scale * (noise * self._step / self._move / scale) ** 0.2
         is_truncated = (self._miss > 5 * noise) & (self._above() <= 8 * self._step)
         return np.where(is_truncated, np.minimum(ideal, self._step / _RATIO), ideal)
 
-    def _missing(self, start: Array, noise: Array, least: Array, most: Array) -> Array:
+    def _missing(self, start: Array, least: Array, most: Array) -> Array:
         """Give the first of three steps from `start` that has no rung near it, or inf."""
         wanted = start[..., None] * _RATIO ** np.arange(3)
         is_new = (abs(np.log(wanted[:, None] / self._steps[..., None])) > np.log(1.6)).all(axis=1)
         is_new &= (wanted >= least[..., None]) & (wanted < 1.01 * most[..., None])
-        is_new[..., 2] &= (self._step < start / 1.6) | (self._miss > 2.5 * noise) | ~self._is_seen
+        is_new[..., 2] &= (
+            (self._step < start / 1.6) | (self._miss > 2.5 * self._noise) | ~self._is_seen
+        )
         is_new &= (self._is_seen | (self._crooks.min(axis=1) < 0.3))[..., None]
         return np.where(is_new, wanted, np.inf).min(axis=-1)
 
-    def _leap(self, size: Array) -> Array:
+    def _leap(self) -> Array:
         """Give a step far above the top: further if f hardly moves, but not at once past zero."""
-        top, move = self._steps[:, -1], self._moves[:, -1]
+        size, top, move = self._x, self._steps[:, -1], self._moves[:, -1]
         still = np.where(top < size / 4, _LEAP * top, np.maximum(1e6 * top, 1e-30))
         leap = np.where(move == 0, still, top * np.fmax(_LEAP, 1e-7 * self._sizes / move))
         return np.where((top < size / 4) & (leap < 100 * size), np.minimum(leap, size / 2), leap)
