@@ -132,7 +132,8 @@ def _jumps(change: Change, points: Array, tracks: _Tracks, slopes: Array, reach:
     for _ in range(_BISECTIONS):
         if not (keep := is_odd[:, 0]).any():
             return out
-        is_later = (length(high - middle) > length(middle - low))[keep, :, None]
+        half = slopes[live] * width[:, None, None] / 2
+        is_later = (length(high - middle - half) > length(middle - low - half))[keep, :, None]
         live, low, middle, high = live[keep], low[keep], middle[keep], high[keep]
         low, high = np.where(is_later, middle, low), np.where(is_later, high, middle)
         width = width[keep] / 2

@@ -102,7 +102,7 @@ class Ladder:
 
     def unexplored(self) -> Array:
         """Give how far the slope should stand for f, where the steps were far shorter; else 0."""
-        is_fine = self._is_seen & (self._step < 0.01 * np.minimum(self._scale, self._x))
+        is_fine = self._is_seen & (self._step < 0.005 * self._x)
         return np.where(is_fine, np.minimum(0.03 * self._x, 10 * self._scale), 0)
 
     def next_step(self, room: Array) -> Array:
