@@ -220,3 +220,9 @@ def test_a_failure_at_the_point_itself_is_passed_on():
     with pytest.raises(ValueError, match="negative mass") as caught:
         information(decay, -1)
     assert caught.value.__notes__ == ["raised by mean(m=-1.0)"]
+
+
+@pytest.mark.parametrize("slope", [0, -3e-17])
+def test_an_estimate_near_zero_has_its_errors(slope):
+    line = ig.GaussianModel(lambda a, b: a + b * X[:4], None, ["a", "b"])
+    assert_allclose(ig.cramer_rao(line(1, slope, 0.02**0.5)).sd[:2], [0.17320508, 0.06324555], 1e-7)

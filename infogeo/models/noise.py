@@ -52,15 +52,11 @@ class Covariance:
     """Correlated noise. Making it raises LinAlgError unless the matrices are positive definite."""
 
     def __init__(self, cov: Array) -> None:
-        from scipy.linalg import solve_triangular
-
         self.layout, self._cov = cov.shape[-1:], cov
-        lower = np.linalg.cholesky(cov)
-        if len(cov) == 1:
-            self._inverse = solve_triangular(lower[0], np.eye(*self.layout), lower=True)[None]
-        else:  # by its diagonal first, or pivoting would depend on the units
-            sd = np.sqrt(cov.diagonal(0, 1, 2))
-            self._inverse = np.linalg.inv(lower / sd[..., None]) / sd[:, None]
+        # Scaled, or pivoting would depend on the units. SciPy's triangular solver would wake a
+        # second pool of BLAS threads, which costs more than it saves.
+        sd = np.sqrt(cov.diagonal(0, 1, 2))
+        self._inverse = np.linalg.inv(np.linalg.cholesky(cov) / sd[..., None]) / sd[:, None]
         self.mean_scale = np.linalg.norm(self._inverse, axis=1)
 
     @cached_property
