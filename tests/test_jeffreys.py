@@ -6,7 +6,8 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import pytest
-from scipy import stats
+from numpy.testing import assert_allclose
+from scipy import integrate, stats
 
 import infogeo as ig
 from infogeo import jeffreys_prior
@@ -204,3 +205,31 @@ def test_beyond_three_parameters_only_the_volume_is_refused():
 def test_refusals(model, bounds, message):
     with pytest.raises(ValueError, match=message):
         jeffreys_prior(model, bounds).sample(1)
+
+
+YEARS = np.arange(1990, 2021.0)
+
+
+def adoption(year):
+    return ig.Bernoulli().from_theta((YEARS - year)[:, None])
+
+
+def test_a_volume_far_from_the_origin_is_found():
+    def speed(year):
+        return np.sqrt(np.sum(0.25 / np.cosh((YEARS - year) / 2) ** 2))
+
+    exact = sum(integrate.quad(speed, start, start + 10)[0] for start in range(1900, 2110, 10))
+    prior = ig.jeffreys_prior(ig.CurvedFamily(ig.Bernoulli(), adoption, ["year"]))
+    assert_allclose(prior.volume, exact, rtol=1e-8)
+    assert_allclose(prior.posterior(YEARS > 2005).mean, 2005.5, rtol=1e-9)
+
+
+def test_a_box_may_reach_where_the_model_stands_still():
+    model = ig.GaussianModel(lambda a: np.tanh(a), 1, ["a"])
+    assert_allclose(ig.jeffreys_prior(model, {"a": (-100, 100)}).volume, 2, rtol=1e-8)
+
+
+def test_parts_of_a_volume_that_lie_apart_are_named():
+    model = ig.GaussianModel(lambda a: np.tanh(a) + np.tanh(a - 100), 1, ["a"])
+    with pytest.raises(ig.ConvergenceError, match="lies in parts"):
+        _ = ig.jeffreys_prior(model, {"a": (-30, 130)}).volume

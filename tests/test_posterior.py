@@ -6,6 +6,7 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import infogeo as ig
@@ -193,3 +194,24 @@ def test_the_log_posterior_is_minus_infinity_outside():
     assert found[1:].tolist() == [-np.inf] * 3
     undeclared = jeffreys_prior(ig.GaussianModel(0, lambda v: v, ["v"])).log_posterior(0)
     assert undeclared([[-1], [1]]) == pytest.approx([-np.inf, -np.log(4 * np.pi) / 2])
+
+
+def test_every_peak_counts():
+    clusters = ig.jeffreys_prior(ig.Cauchy()).posterior([1, 2, 3, 301, 302, 303])
+    assert_allclose(clusters.mean[0], 152, rtol=1e-8)
+    twins = ig.jeffreys_prior(ig.GaussianModel(lambda a: (a - 100) ** 2, 1e-4, ["a"]))
+    assert_allclose(twins.posterior([1.0]).mean, 100, rtol=1e-9)
+    t = np.arange(20.0)
+    tone = ig.GaussianModel(lambda w: np.cos(w * t), 0.01, {"w": (0, 30)}, broadcasts=True)
+    aliases = [w for k in range(6) for w in (2 * np.pi * k - 1, 2 * np.pi * k + 1) if 0 < w < 30]
+    assert_allclose(ig.jeffreys_prior(tone).posterior(np.cos(t)).mean, np.mean(aliases), rtol=1e-5)
+
+
+def test_a_posterior_may_pile_in_a_corner_of_its_box():
+    prior = ig.jeffreys_prior(ig.Normal(), {"mean": (0, 1), "sd": (1, 2)})
+    # There the log-likelihood falls by 2·999/4 for each unit of the mean.
+    assert_allclose(1 - prior.posterior([999, 1001]).mean[0], 1 / 499.5, rtol=1e-5)
+
+
+def test_the_evidence_of_one_toss_is_a_half():
+    assert_allclose(ig.jeffreys_prior(ig.Bernoulli()).posterior([1]).evidence, 0.5, rtol=1e-9)

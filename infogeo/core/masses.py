@@ -122,6 +122,13 @@ class Mass:
             next(self._ticks)
         return np.array([self._memory[key] for key in keys]).reshape(-1, 3).T
 
+    @property
+    def has_faded(self) -> bool:
+        """Whether trust or the density gave out well short of the ends."""
+        pairs = ((np.frombuffer(key), row[0]) for key, row in self._memory.items())
+        is_cut = bool(abs(self.limits).min() < 8)
+        return is_cut or any(abs(t).max() < 8 and not logs > -20 for t, logs in pairs)
+
     # Rays.
 
     def diverges(self) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ from infogeo.core.model import Model, factors_of
 from infogeo.core.point import State
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import vector
+from infogeo.numerics.arrays import length, vector
 from infogeo.numerics.peaks import Lens
 from infogeo.numerics.quadrature import MAX_AXES
 
@@ -23,6 +24,8 @@ Terms: TypeAlias = Callable[[State], tuple[Array, Array]]
 
 # How far from the middle of a box to look, in turn, for a point at which the model works.
 _SCALES = (0.3, 1, 1, 1, 1e-2, 3, 10, 1e-4, 20, 1e2, 30, 1e-8, 1e4, 1e-12, 1e8, 1e-20, 1e12, 1e-40)
+
+_SCAN = 512
 
 
 def element(model: Model, state: State) -> tuple[Array, Array]:
@@ -262,23 +265,75 @@ class Box:
     def known_volume(self) -> float | None:
         return self.model._log_volume if self.is_whole else None
 
-    @cached_property
-    def mass(self) -> Mass | None:
-        """The volume as a mass, centred where F is sure. None if it is singular everywhere."""
-        best, least, is_seen = None, 1.0, False
+    def scan(self) -> Array:
+        """Give rows (n, dim) at every usual size, and evenly across a bounded side.
+
+        On one axis they are in order. On several, the axes are shuffled against each other.
+        """
+        low, high, *_ = self.lens()
+        rng, columns = np.random.default_rng(0), []
+        sizes = np.geomspace(1e-3, 1e7, _SCAN)
+        for a, b in zip(low, high, strict=True):
+            x = np.linspace(a, b, _SCAN + 2) if b - a < np.inf else np.r_[-sizes, sizes]
+            x = np.unique(x if ((a < x) & (x < b)).sum() > 9 else np.r_[a + sizes, b - sizes])
+            x = x[(a < x) & (x < b)]
+            columns.append(x if len(low) == 1 else rng.choice(x, _SCAN))
+        return vector(*columns)
+
+    def _trial_centre(self) -> Lens | None:
+        best, least = None, 1.0
         for tried, lens in enumerate(self.tries(4)):
             _, logs, noise = self(lens.centre)
             is_inside = ((lens.low < lens.centre) & (lens.centre < lens.high)).all(axis=-1)
-            is_seen |= bool((is_inside & (logs == -np.inf) & (noise <= 1)).any())
             noise = np.where(is_inside & np.isfinite(logs), noise, 1)
             if noise.min() < least / 10:
                 best, least = lens._replace(centre=lens.centre[noise.argmin()]), noise.min()
             if best is not None and (least < TRUSTED / 30 or tried > 3):
                 break
-        if best is None and not is_seen:
-            raise self.unusable() from self.failure
-        if best is None:
+        return best
+
+    def _is_degenerate(self) -> bool:
+        """Tell whether some point shows parameters that each have an effect, but not apart."""
+        for x in (x for lens in self.tries(2) for x in lens.centre):
+            with suppress(ConvergenceError, ValueError, ArithmeticError):
+                state = self.state(x)
+                if self.model._is_valid(state):
+                    root, floors, _ = self.model._information(state)
+                    if (length(root, -2) > 100 * floors).all():
+                        return True
+        return False
+
+    @cached_property
+    def _scanned(self) -> tuple[Array, Array]:
+        """The scan, and the log of the volume near each row where F is sure there."""
+        x = self.scan()
+        _, logs, noise = self(x)
+        widths = np.gradient(x[:, 0]) if self.model.dim == 1 else 1
+        return x, np.where(noise < 1e3 * TRUSTED, logs + np.log(widths), -np.inf)
+
+    @cached_property
+    def mass(self) -> Mass | None:
+        """The volume as a mass, centred where F is sure. None if it is singular everywhere."""
+        if (best := self._trial_centre()) is None and self._is_degenerate():
             return None
+        return self._mass_around(best or self._densest())
+
+    def _densest(self) -> Lens:
+        x, logs = self._scanned
+        if logs.max() == -np.inf:
+            raise self.unusable() from self.failure
+        lens = self.lens()._replace(centre=x[logs.argmax()])
+        # The scan's own spacing is the finest width that it can have seen.
+        ahead = lens.shifted(np.full(self.model.dim, 1e-6))[0] - lens.centre
+        spacing = (
+            np.where(lens.high - lens.low < np.inf, lens.high - lens.low, 23 * abs(lens.centre))
+            / _SCAN
+        )
+        return lens._replace(
+            focus=np.fmin(1e-6 * spacing / ahead, np.where(lens.is_line, np.inf, 1))
+        )
+
+    def _mass_around(self, best: Lens) -> Mass:
         # On this frame a pole like 1/√x at an end is smooth.
         mass = Mass(self, best, np.diag(np.where(best.is_line, 1.0, 2.0)))
         is_own = np.eye(self.model.dim, dtype=bool)  # a zero amplitude makes a kink, like |x|
@@ -291,8 +346,8 @@ class Box:
     def unusable(self) -> ValueError:
         cause = f" ({self.failure})" if self.failure else ""
         return ValueError(
-            f"no point was found within the bounds at which {self.model} can be evaluated{cause}; "
-            "give bounds around the region that matters"
+            f"no point was found within the bounds at which {self.model} can be evaluated and each "
+            f"parameter has an effect{cause}; give bounds around the region that matters"
         )
 
     @cached_property
@@ -301,9 +356,38 @@ class Box:
         if self.known_volume is not None:
             return self.known_volume, 0.0
         with np.errstate(all="ignore"):
-            if self.mass is None or self.mass.diverges():
-                return -np.inf if self.mass is None else np.inf, 0.0
-            return self.mass.total if self.model.dim <= MAX_AXES else (np.nan, np.nan)
+            if self.mass is None:
+                return -np.inf, 0.0
+            try:
+                return self._total(self.mass)
+            except ConvergenceError:
+                if self.model.dim > 1:
+                    raise
+            # The centre may have been on a far flank, where F fades into rounding.
+            self.mass = self._mass_around(self._densest())
+            return self._total(self.mass)
+
+    def _total(self, mass: Mass) -> tuple[float, float]:
+        if mass.diverges():
+            return np.inf, 0.0
+        if self.model.dim > MAX_AXES:
+            return np.nan, np.nan
+        total = mass.total
+        if self.model.dim == 1 and mass.has_faded:
+            self._check_islands()
+        return total
+
+    def _check_islands(self) -> None:
+        """Where F is lost in rounding quadrature stops, though the model may move again beyond."""
+        x, logs = self._scanned
+        lit = np.flatnonzero(logs > logs.max() - 700)
+        runs = np.split(lit, np.flatnonzero(np.diff(lit) > 3) + 1) if len(lit) else []
+        tops = [run[logs[run].argmax()] for run in runs if logs[run].max() > logs.max() - 10]
+        if len(tops) > 1:
+            raise ConvergenceError(
+                f"the volume of {self.model} lies in parts with next to none between them, near "
+                f"{show(x[tops, 0].round(3))}; give bounds around each, and add the volumes"
+            )
 
     def sample(self, n: int, rng: np.random.Generator) -> State:
         if self.known_volume is not None:

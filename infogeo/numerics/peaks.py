@@ -85,7 +85,10 @@ def climb(
         root, pull = turn.T @ axes / sizes[:, None], slopes @ turn / sizes
         newton = pull @ root
         moves = _STRIDES[:, None] * newton / max(1, abs(newton * ~lens.is_line).max() / 2)
-        heights = at(moves)
+        # From an end that rounding has reached, there would be no way back.
+        x = lens.shifted(moves)[0]
+        is_inside = np.minimum(x - lens.low, lens.high - x) > 1e3 * np.spacing(abs(x))
+        heights = np.where(is_inside.all(axis=-1), at(moves), -np.inf)
         stalls = stalls + 1 if heights.max() <= top + 1e-2 * step**2 else 0
         if heights.max() > top:
             lens = lens._replace(centre=lens.shifted(moves[heights.argmax()])[0])

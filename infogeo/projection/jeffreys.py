@@ -15,7 +15,8 @@ from infogeo.errors import ConvergenceError
 from infogeo.geometry.volume import boxes
 from infogeo.numerics import Array
 from infogeo.numerics.quadrature import MAX_AXES
-from infogeo.projection.posterior import LogPosterior, OnModel, Posterior, likelihoods
+from infogeo.projection.likelihoods import LogPosterior, likelihoods
+from infogeo.projection.posterior import OnModel, Posterior
 
 
 def jeffreys_prior(model: Model, bounds: Mapping[str, Any] | None = None) -> "JeffreysPrior":
@@ -150,7 +151,7 @@ class JeffreysPrior(OnModel):
         >>> ig.jeffreys_prior(ig.Poisson()).posterior([3, 5, 4, 4]).mean
         array([4.125])
         """
-        return Posterior(self, *likelihoods(self, data, weights), start)
+        return Posterior(self, *likelihoods(self.model, self._boxes, data, weights), start)
 
     def log_posterior(
         self, data: ArrayLike, weights: ArrayLike | None = None
@@ -164,7 +165,9 @@ class JeffreysPrior(OnModel):
         >>> ig.jeffreys_prior(ig.Exponential()).log_posterior([2, 3])([[1], [-1]])
         array([ -5., -inf])
         """
-        return LogPosterior(self.model, self._boxes, likelihoods(self, data, weights)[0])
+        return LogPosterior(
+            self.model, self._boxes, likelihoods(self.model, self._boxes, data, weights)[0]
+        )
 
     def __repr__(self) -> str:
         sides = " and ".join(
