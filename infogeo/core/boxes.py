@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from infogeo.core.counts import Counts
-from infogeo.core.domains import Angles, Domain, Interval
+from infogeo.core.domains import POSITIVE, REAL, UNIT, Angles, Domain, Interval, Simplex
 from infogeo.core.labels import Labels
 from infogeo.core.supports import Finite, Joined
 from infogeo.numerics import Array
@@ -21,6 +21,16 @@ def sides_of(domain: Domain) -> list[Interval] | None:
         sides = [sides_of(part) for part in domain.parts]
         return None if None in sides else list(itertools.chain.from_iterable(filter(None, sides)))
     return None
+
+
+def ranges_of(domain: Domain) -> list[Interval]:
+    """Give the interval of each coordinate of a parameter."""
+    if isinstance(domain, Simplex):
+        return [UNIT] * (domain.size - 1)
+    if sides := sides_of(domain):
+        return sides
+    is_diagonal = domain.free_entries() % (domain.shape[0] + 1) == 0  # of a matrix
+    return [POSITIVE if on_it else REAL for on_it in is_diagonal]
 
 
 def named(domain: Domain, names: Labels | None) -> Domain:

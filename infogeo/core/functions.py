@@ -104,8 +104,8 @@ class UserFunction:
         is_batch = self._broadcasts and count > 1 and table.size > 0
         return (is_batch and self._at_once(table, is_trial)) or self._one_by_one(table, is_trial)
 
-    def slopes(self, names: Sequence[str], rows: Array, ends: Array) -> tuple[Array, Slopes]:
-        """Give a result (k, m) and its derivatives (k, dim, m), each entry to its own accuracy."""
+    def slopes(self, names: Sequence[str], rows: Array, ends: Array) -> Slopes:
+        """Give the derivatives (k, dim, m) of a result, each entry to its own accuracy."""
 
         def at(points: Array, is_trial: bool = False) -> Array:
             values = self(dict(zip(names, points.T, strict=True)), is_trial)[0]
@@ -114,7 +114,7 @@ class UserFunction:
         here = at(rows)
         found = jacobian(lambda near, owners: at(near, True) - here[owners], rows, ends, here)
         require_trust(np.asarray(found.is_trusted.all(axis=-1)), self.name, names, rows)
-        return here[..., 0], found._replace(values=found.values[..., 0])
+        return found._replace(values=found.values[..., 0])
 
     def call_at(self, values: Sequence[float]) -> str:
         return f"{self.name}({described(self.names, values)})"

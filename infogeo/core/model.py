@@ -292,6 +292,11 @@ class Model(ABC):
     def _fisher_in(self, state: State, chart: str) -> Array:
         return self._fisher(state)
 
+    def _information_in(self, state: State, chart: str) -> Information:
+        if chart == "params":
+            return self._information(state)
+        return Information.of_matrix(self._fisher_in(state, chart))
+
     @property
     def _manifold(self) -> Manifold:
         """The geodesics, connections and curvature."""

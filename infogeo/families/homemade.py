@@ -19,7 +19,7 @@ from infogeo.families.bases import Base, as_base
 from infogeo.families.cumulants import ByFormula, ByQuadrature, BySummation, Cumulants
 from infogeo.families.natural_geometry import NaturalManifold
 from infogeo.families.statistics import Trial, tried
-from infogeo.numerics import Array, Shape
+from infogeo.numerics import Array, Shape, derivatives
 from infogeo.numerics.quadrature import TOLERANCE
 
 
@@ -171,7 +171,9 @@ class ExponentialFamily(NaturalModel):
         return table.log_root_det(state[0]) if isinstance(table, BySummation) else None
 
     def _information(self, state: State) -> Information:
-        scatter = {ByFormula: 1e-6, ByQuadrature: TOLERANCE}.get(type(self._cumulants), 0.0)
+        scatter = {ByFormula: derivatives.TOLERANCE, ByQuadrature: TOLERANCE}.get(
+            type(self._cumulants), 0.0
+        )
         return super()._information(state)._replace(scatter=scatter)
 
     def _logpdf(self, state: State, x: Array) -> Array:

@@ -1,12 +1,12 @@
 """What a bound knows of each named quantity, apart from its error."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from infogeo.core.domains import POSITIVE, REAL, UNIT, Angles, Domain, Interval, Simplex
+from infogeo.core.boxes import ranges_of
+from infogeo.core.domains import REAL, Angles, Domain, Interval
 from infogeo.core.inputs import first_index
 from infogeo.core.labels import AxisLabels
 from infogeo.core.model import Model
@@ -57,20 +57,12 @@ def coordinates_of(p: Point, chart: str) -> dict[str, Coordinate]:
     coordinates, home = {}, (repr(p.model), chart)
     for parameter, domain in p.model.parameters.items():
         keys = tuple(next(names) for _ in domain.free_entries())
-        for key, position in zip(keys, domain.free_entries(), strict=True):
+        for key, side in zip(keys, ranges_of(domain), strict=True):
             coordinates[key] = plain = Coordinate(next(centres), REAL, p._labels, home)
             if chart == "params":
                 whole = parameter, domain, keys
-                coordinates[key] = plain._replace(domain=_range(domain, position), whole=whole)
+                coordinates[key] = plain._replace(domain=side, whole=whole)
     return coordinates
-
-
-def _range(domain: Domain, position: int) -> Interval:
-    if isinstance(domain, Interval):
-        return replace(domain, shape=())
-    if isinstance(domain, Simplex):
-        return UNIT
-    return REAL if position % (domain.shape[0] + 1) else POSITIVE  # a matrix, and its diagonal
 
 
 def labels_in(coordinates: Mapping[str, Coordinate]) -> AxisLabels:

@@ -7,7 +7,6 @@ import numpy as np
 from infogeo.core import inputs
 from infogeo.core.domains import as_number
 from infogeo.core.exponential import ExponentialModel
-from infogeo.core.information import Information
 from infogeo.core.model import Model, factors_of
 from infogeo.core.point import Point, State, check_point
 from infogeo.errors import ConvergenceError
@@ -89,10 +88,7 @@ def _system(model: Model, state: State, chart: str) -> System:
     if has_closed_forms(model):
         return System.of_covariance(*_closed_forms(model, state, chart))
     with np.errstate(all="ignore"):
-        if chart == "params":
-            information = model._information(state)
-        else:
-            information = Information.of_matrix(model._fisher_in(state, chart))
+        information = model._information_in(state, chart)
     _check_finite(information.root)
     system = System.of_root(*information)
     if isinstance(model, ExponentialModel) and system.spread().flat.any():

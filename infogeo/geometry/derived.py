@@ -42,7 +42,7 @@ def differentiate(
     values = REAL.checked(wrapped(dict(zip(used, rows.T, strict=True)))[0], "the result of derived")
     domains = [coordinates[name].domain for name in used]
     ends = np.array([(each.low, each.high) for each in domains]).T
-    found, place = wrapped.slopes(used, rows, ends)[1], np.eye(len(names))[columns]
+    found, place = wrapped.slopes(used, rows, ends), np.eye(len(names))[columns]
     shape = (*centre.shape[:-1], len(labels))
     jacobian, error = ((part.mT @ place).reshape(*shape, -1) for part in found[:2])
     return labels, values.reshape(shape), jacobian, error

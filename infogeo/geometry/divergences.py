@@ -42,10 +42,10 @@ def _pair(p: Point, q: Point) -> _Pair:
     p, q = as_point(p, "p"), as_point(q, "q")
     if p.model != q.model:
         check_same_names(p.model.support, q.model.support)
-        p, q = (Point(*x.model._ambient(x._state), x.batch_shape, x._labels) for x in (p, q))
+        ends = [x.model._ambient(x._state) for x in (p, q)]
         p, q = (
-            Point(*x.model._towards(y.model, x._state), x.batch_shape, x._labels)
-            for x, y in ((p, q), (q, p))
+            Point(*model._towards(other, state), x.batch_shape, x._labels)
+            for x, (model, state), (other, _) in zip((p, q), ends, ends[::-1], strict=True)
         )
         if names := p.model.support.names or q.model.support.names:
             p, q = p._ordered_by({EVENT: names}, "p"), q._ordered_by({EVENT: names}, "q")

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from infogeo.core.domains import Angles, Domain, Interval, Simplex, Symmetric
+from infogeo.core.boxes import ranges_of
+from infogeo.core.domains import REAL, UNIT, Angles, Domain, Simplex, Symmetric
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.inputs import as_floats, entry, show
 from infogeo.core.masses import TRUSTED, Mass
@@ -47,15 +48,9 @@ def element(model: Model, state: State) -> tuple[Array, Array]:
 
 def _range(domain: Domain) -> Array:
     """Give the lows and the highs of the coordinates, and of the last entry of a simplex."""
-    if isinstance(domain, Simplex):
-        return np.tile([[0.0], [1.0]], domain.size)
-    free = domain.free_entries()
-    if isinstance(domain, Angles):
-        return np.array([[-np.inf], [np.inf]])
-    if isinstance(domain, Interval):
-        return np.tile(np.array([[domain.low], [domain.high]], float), len(free))
-    is_diagonal = free % (domain.shape[0] + 1) == 0
-    return np.array([np.where(is_diagonal, 0, -np.inf), np.full(len(free), np.inf)])
+    sides = ranges_of(REAL if isinstance(domain, Angles) else domain)
+    sides += [UNIT] * isinstance(domain, Simplex)
+    return np.array([[side.low for side in sides], [side.high for side in sides]], float)
 
 
 def boxes(model: Model, bounds: Mapping[str, Any]) -> list["Box"]:

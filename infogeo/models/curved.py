@@ -118,10 +118,7 @@ class CurvedFamily(Embedded):
                 "let embed give a batch of independent points"
             )
         image = self._image(rows)[1]
-        if self._chart == "params":
-            larger = self.ambient._information(image)
-        else:
-            larger = Information.of_matrix(self.ambient._fisher_in(image, self._chart))
+        larger = self.ambient._information_in(image, self._chart)
         scales = flat(np.linalg.norm(larger.root, axis=-2))
         is_inside = np.isfinite(scales * self._flat(image))
         if not is_inside.all():
@@ -133,11 +130,12 @@ class CurvedFamily(Embedded):
             )
         scales = np.where(scales > 0, scales, 1)
         gauge = Gauge(scales, lambda changes, owners: changes * taken(scales, owners))
-        return Metric([gauge], partial(_pulled_back, larger, scales))
+        score = partial(self._measured_score, image, scales)
+        return Metric([gauge], score, partial(_pulled_back, larger, scales))
 
-    def _larger_score(self, state: State, x: Array, metric: Metric) -> Array:
-        shape, scales = self._batch_shape(state), metric.gauges[0].scales
-        score = self.ambient._score_in(self._placed(state)[1], x, self._chart)
+    def _measured_score(self, image: State, scales: Array, shape: Shape, x: Array) -> Array:
+        image = tuple(array.reshape(shape + array.shape[1:]) for array in image)
+        score = self.ambient._score_in(image, x, self._chart)
         batch = np.broadcast_shapes(self.support.batch_shape(x), shape)
         return score.reshape(*batch, scales.shape[-1]) / scales.reshape(*shape, scales.shape[-1])
 

@@ -49,6 +49,8 @@ def _orthonormal(slopes: Array, errors: Array) -> Information:
 
 class Metric(NamedTuple):
     gauges: list[Gauge]
+    # Gives the score at x in the measured components of all parts, for points of a batch shape.
+    score: Callable[[Shape, Array], Array]
     # Gives F from the measured slopes (k, dim, m) and their errors.
     pull_back: Callable[[Array, Array], Information] = _orthonormal
 
@@ -73,9 +75,8 @@ class Embedded(DeclaredModel, Inner):
     @abstractmethod
     def _metric(self, rows: Array) -> Metric: ...
 
-    @abstractmethod
-    def _larger_score(self, state: State, x: Array, metric: Metric) -> Array:
-        """Give the score in the measured components of all parts, laid end to end."""
+    def _support_at(self, rows: Array) -> Domain:
+        return self._image(rows)[0].support
 
     def _difference(self, end: Array, start: Array) -> Array:
         return end - start
@@ -107,7 +108,7 @@ class Embedded(DeclaredModel, Inner):
             rows = self._coords(state, "params").reshape(-1, self.dim)
             rows = rows[((self._ends[0] <= rows) & (rows <= self._ends[1])).all(axis=-1)][:1]
             if len(rows):
-                self._shown.update(support=self._named(self._image(rows)[0].support))
+                self._shown.update(support=self._named(self._support_at(rows)))
         return {}
 
     def _named(self, support: Domain) -> Domain:
@@ -134,7 +135,7 @@ class Embedded(DeclaredModel, Inner):
     def _score(self, state: State, x: Array) -> Array:
         rows, shape = self._rows(state)
         metric = self._metric(rows)
-        slopes, score = self._slopes(rows, metric)[0], self._larger_score(state, x, metric)
+        slopes, score = self._slopes(rows, metric)[0], metric.score(shape, x)
         return np.matvec(slopes.reshape(shape + slopes.shape[1:]), score)
 
     def _information(self, state: State) -> Information:

@@ -72,7 +72,8 @@ class Fixed(Inner):
 
     @cached_property
     def _axes(self) -> list[int]:
-        return [i for i, name in enumerate(self.parent.names) if name in set(self.names)]
+        free = set(self.names)
+        return [i for i, name in enumerate(self.parent.names) if name in free]
 
     @property
     def _state_ndims(self) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo.core.domains import POSITIVE, Symmetric
+from infogeo.core.domains import POSITIVE, Domain, Interval, Symmetric
 from infogeo.core.functions import Arrays, described
 from infogeo.core.inputs import as_floats, entry, first_index
 from infogeo.core.labels import AxisLabels, as_aligned, labels_of
@@ -147,6 +147,10 @@ class GaussianModel(Embedded):
         mean = np.broadcast_to(mean, (len(mean), math.prod(noise.layout)))
         return larger, (mean.reshape(len(mean), *noise.layout), *rest)
 
+    def _support_at(self, rows: Array) -> Domain:
+        """Spare the image, which factors a covariance in twice the precision."""
+        return Interval(shape=self._moments(rows)[1].layout)
+
     def _flat(self, results: Arrays) -> Array:
         return flat(results[0])
 
@@ -158,13 +162,13 @@ class GaussianModel(Embedded):
             gauges.append(Gauge(scales, noise.whiten_mean))
         if "cov" not in self._constants:
             gauges.append(Gauge(noise.cov_scale, noise.whiten_cov))
-        return Metric(gauges)
+        return Metric(gauges, partial(self._measured_score, mean, noise))
 
-    def _larger_score(self, state: State, x: Array, metric: Metric) -> Array:
-        rows, shape = self._rows(state)
-        mean, noise = self._moments(rows)
+    def _measured_score(
+        self, mean: Array, noise: Variances | Covariance, shape: Shape, x: Array
+    ) -> Array:
         batch = np.broadcast_shapes(self.support.batch_shape(x), shape)
-        owners = np.broadcast_to(np.arange(len(rows)).reshape(shape), batch).ravel()
+        owners = np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), batch).ravel()
         x = flat(np.broadcast_to(x, batch + noise.layout).reshape(-1, *noise.layout))
         white = noise.whiten_mean(x - taken(mean, owners), owners)
         scores = [] if "mean" in self._constants else [white]

@@ -90,7 +90,8 @@ def _follow(
         out = out or found
         for whole, part in zip(out, found, strict=True):
             whole[live] = part
-        reach[live] = ladder.unexplored()[:, 0]
+        if vetted:
+            reach[live] = ladder.unexplored()[:, 0]
         if not (goes_on := step < np.inf).any():
             break
         live, tracks = live[goes_on], tracks.take(goes_on)
