@@ -231,6 +231,14 @@ class Model(ABC):
         """Give a root of F in the "params" chart, with its errors."""
         return Information.of_matrix(self._fisher(state))
 
+    def _skewness(self, state: State, axes: Array) -> Array:
+        """Give T = E[score³] on velocities in "params", (*batch, k, dim), as (*batch, k, k, k).
+
+        Only a model whose geometry is measured is asked. It is given the velocities, since T in an
+        ill-conditioned chart would have lost its digits.
+        """
+        raise NotImplementedError
+
     def _inverse_fisher(self, state: State) -> Array:
         """Give F⁻¹ in the "params" chart, where F is often too ill-conditioned to invert."""
         return np.linalg.inv(self._fisher(state))
