@@ -102,11 +102,13 @@ class Solved(Connection):
             w = self._carry(x, velocity, w, self._geodesic_rates)
         return w
 
-    def follow(self, x: Array, velocity: Array) -> tuple[Array, Array]:
+    def follow(self, x: Array, velocity: Array) -> flows.Flow:
         """Give the offset and the velocity after unit time, all in the working chart."""
-        units = self.manifold.units(x)
-        offset, vectors = flows.flow(self._geodesic_rates, x, velocity[..., None, :], units)
-        return offset, vectors[..., 0, :]
+        flow = self._flow(self._geodesic_rates, x, velocity[..., None, :])
+        return flow._replace(vectors=flow.vectors[..., 0, :])
+
+    def _flow(self, rates: flows.Rates, x: Array, vectors: Array) -> flows.Flow:
+        return flows.flow(rates, x, vectors, self.manifold.units(x), self.manifold.blur(x))
 
     def steady(self, x: Array, v: Array, share: Array | float = 1.0) -> tuple[Array, Array]:
         """Give the geodesic equation at constant speed, as `paths.Steady`, for a share of α."""
@@ -124,7 +126,7 @@ class Solved(Connection):
 
     def _carry(self, x: Array, velocity: Array, w: Array, rates: flows.Rates) -> Array:
         vectors = np.stack(np.broadcast_arrays(velocity, self.manifold.frame(x).inverse(w)), -2)
-        offset, vectors = flows.flow(rates, x, vectors, self.manifold.units(x))
+        offset, vectors, _ = self._flow(rates, x, vectors)
         return self.manifold.frame(x + offset)(vectors[..., 1, :])
 
 

@@ -88,9 +88,10 @@ class SolvedCurve(Curve):
             self._distance, self._groups = manifold.shortest_paths(origins, chords, tolerance)
             self.failed = np.isnan(self._distance)
         else:
-            rows = (a.reshape(-1, chords.shape[-1]) for a in (origins, chords))
+            rows = [a.reshape(-1, chords.shape[-1]) for a in (origins, chords)]
+            blur = np.maximum(manifold.blur(rows[0]), manifold.blur(rows[0] + rows[1]))
             self._groups = bent_paths.solve(
-                connection.steady, manifold.frame, manifold.is_unitless, self._guess, *rows
+                connection.steady, manifold.frame, manifold.is_unitless, self._guess, *rows, blur
             )
             self.failed = self._knots.failed
 
@@ -115,7 +116,7 @@ class SolvedCurve(Curve):
         """Give the offset and the velocity, by following the geodesic from the knot before t."""
         times, offsets, velocities, _ = self._knots.before(t)
         lapse = (t - times)[..., None]
-        moves, moved = self.connection.follow(self._origins + offsets, lapse * velocities)
+        moves, moved, _ = self.connection.follow(self._origins + offsets, lapse * velocities)
         return offsets + moves, np.where(abs(lapse) < 1e-200, velocities, moved / lapse)
 
     def at(self, t: Array) -> State:

@@ -26,7 +26,7 @@ MAX_CURVED_DIM = 300
 
 
 class Manifold(ABC):
-    """What the public functions need. The curvature here is that of a dually flat model."""
+    """What the public functions need. The curvature, unless overridden, is a dually flat one."""
 
     # The sectional curvature, where it is the same everywhere.
     constant_curvature: float | None = None
@@ -48,6 +48,10 @@ class Manifold(ABC):
     @abstractmethod
     def symbols_in(self, p: State, u: Array, v: Array, alpha: float, chart: str) -> Array:
         """Give Γ(u, v), with everything in one of the model's charts."""
+
+    def excuse(self, p: State, q: State, alpha: float) -> str:
+        """Give words on why no geodesic was found between two points, or raise a better error."""
+        return ""
 
     def curvature(self, p: State, u: Array, v: Array, w: Array, alpha: float) -> Array:
         """Give R(u, v)w, which is (1 − α²)/4 times a commutator of T."""
@@ -141,6 +145,10 @@ class Charted(Manifold):
     def units(self, x: Array) -> Array | None:
         """Give a move along each axis such that all are of a like size, unless 1 will do."""
         return None
+
+    def blur(self, x: Array) -> Array:
+        """Give the relative error of the symbols, where they are measured."""
+        return np.zeros(x.shape[:-1])
 
     def symbols(self, x: Array, u: Array, v: Array, alpha: float) -> Array:
         exponential, skew = self.bends(x, u, v)

@@ -15,6 +15,7 @@ from infogeo.core.domains import Domain
 from infogeo.core.information import Information
 from infogeo.core.labels import AxisLabels, as_named
 from infogeo.core.manifold import Manifold
+from infogeo.core.measured import Measured
 from infogeo.core.point import Point, State, check_point
 from infogeo.numerics import Array, Shape
 
@@ -308,10 +309,7 @@ class Model(ABC):
     @property
     def _manifold(self) -> Manifold:
         """The geodesics, connections and curvature."""
-        raise NotImplementedError(
-            f"{self} has no geodesics, tangents or curvature: so far only exponential families, "
-            "segments and their products have those"
-        )
+        return Measured(self)
 
 
 def check_model_type(model: Any, name: str) -> None:

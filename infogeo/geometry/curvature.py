@@ -91,9 +91,9 @@ def riemann(p: Point, chart: str = "params", kind: str | float = "fisher") -> Ar
     with np.errstate(all="ignore"):
         frame = p.model._manifold.frame_in(p._state, chart)
         axes = frame(axes)
+    curvature = p.model._manifold.curvature
 
     def turned(i: int) -> Array:
-        curvature = p.model._manifold.curvature
         return frame.inverse(curvature(p._state, axes[i], axes[:, None], axes, alpha))
 
     return _tensor(turned, p, 4, "riemann")

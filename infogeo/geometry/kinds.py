@@ -47,9 +47,12 @@ def check_solved(failed: Array, p: Point, q: Point, alpha: float, can_go_on: boo
             f"the {described(alpha)} from {start} to {end} is not available{place}: an end is "
             "on the boundary of the model, where its speed is infinite or undefined"
         )
+    with np.errstate(all="ignore"):
+        parts = p.model._each(start._state, end._state)
+        excuses = {model._manifold.excuse(*ends, alpha): None for model, *ends in parts}
     raise ConvergenceError(
         f"the {described(alpha)} from {start} to {end} could not be found to its tolerance in "
-        f"float64{place}"
+        f"float64{place}{''.join(excuses)}"
         + ("; for α beyond ±1 there may be none" if abs(alpha) > 1 else "")
         + ('; on_failure="nan" keeps the others' if where and can_go_on else "")
     )

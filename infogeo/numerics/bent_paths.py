@@ -48,16 +48,24 @@ _FIT = np.linalg.pinv(VALUES[:, 1:-1])
 
 
 def solve(
-    steady: Steady, frame: Frame, in_chart: bool, guess: Guess, origins: Array, chords: Array
+    steady: Steady,
+    frame: Frame,
+    in_chart: bool,
+    guess: Guess,
+    origins: Array,
+    chords: Array,
+    blur: Array,
 ) -> list[Group]:
     """Find the geodesics from each row of `origins` to `origins + chords`.
 
-    With `in_chart`, sizes are judged in the chart as well as in the metric.
+    With `in_chart`, sizes are judged in the chart as well as in the metric. `blur` is the relative
+    error of measured accelerations, for each row.
     """
     # A short path is straighter than the rounding of the guess would be.
     spans = _sizes(frame(origins[:, None]), in_chart, chords[:, None])
     is_guessed = spans.max(axis=0) <= _GUESS_ERROR
     reached, strides = np.zeros(len(chords)), np.ones(len(chords))
+    slack = np.maximum(1, blur / _LAST_STEP)
 
     def improve(index: Array, paths: Array, widths: Array) -> tuple[Array, Array, Array]:
         starts, roughness = origins[index, None, None], np.zeros(widths.shape)
@@ -76,7 +84,7 @@ def solve(
             shares = np.minimum(1, reached[at] + strides[at])
             trial = paths[active]
             found, rough = _newton(
-                steady, frame, in_chart, starts[active], trial, widths[active], shares
+                steady, frame, in_chart, starts[active], trial, widths[active], shares, slack[at]
             )
             strides[at] = np.minimum(1, strides[at] * np.where(found, 2, 0.25))
             paths[active[found]], reached[at[found]] = trial[found], shares[found]
@@ -123,6 +131,7 @@ def _newton(
     paths: Array,
     widths: Array,
     shares: Array,
+    slack: Array,
 ) -> tuple[Array, Array]:
     """Improve the paths in place. Tell which converged, and give their roughness."""
     found, roughness = np.zeros(len(paths), bool), np.zeros(widths.shape)
@@ -138,9 +147,10 @@ def _newton(
         size = _share(_sizes(here, in_chart, VALUES @ step).max(axis=-1), speeds.sum(axis=-1))
         highest = _sizes(here, in_chart, SLOPES[:, -3:-1] @ paths[active, :, -3:-1])
         unevenness = _SMOOTH * (abs(growth).max(axis=-1) / _MOST_GROWTH) ** 4
-        roughness[active] = np.maximum(_share(highest, speeds), unevenness)
+        rough = _share(highest, speeds) / np.sqrt(slack[active, None])
+        roughness[active] = np.maximum(rough, unevenness)
         is_last = (share.ravel() == 1) & (roughness[active].max(axis=1) <= _SMOOTH)
-        found[active] = size <= np.where(is_last, _LAST_STEP, _LAST_STEP_ON_THE_WAY)
+        found[active] = size <= np.where(is_last, _LAST_STEP * slack[active], _LAST_STEP_ON_THE_WAY)
         goes_on = ~found[active] & (size < 0.7 * previous)
         active, previous = active[goes_on], size[goes_on]
         if not len(active):

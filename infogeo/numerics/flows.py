@@ -4,7 +4,7 @@ Every row of a batch has its own steps, and one call of the equations serves all
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,21 +26,31 @@ _FAINT = 1e-5
 _SETTLED, _NOISE = 3e-15, 1e-9
 _MAX_ITERATIONS = 30
 # A step this short, against the time so far, means that the path is running off the chart.
-_LEAST_STEP = 1e-14
+_LEAST_STEP, _LEAST_BLURRED_STEP = 1e-14, 1e-7
 _MAX_SWEEPS = 100_000
 _BLOCK_SIZE = 1 << 15
 
 # The columns of a row's clock.
-_ELAPSED, _STEP, _CHANGE, _ITERATIONS, _STALLS = range(5)
+_ELAPSED, _STEP, _CHANGE, _ITERATIONS, _STALLS, _BLUR = range(6)
+
+
+class Flow(NamedTuple):
+    offsets: Array
+    vectors: Array
+    elapsed: Array  # 1, or the time at which the path left the chart
 
 
 def flow(
-    rates: Rates, origins: Array, vectors: Array, units: Array | None = None
-) -> tuple[Array, Array]:
+    rates: Rates,
+    origins: Array,
+    vectors: Array,
+    units: Array | None = None,
+    blur: Array | float = 0.0,
+) -> Flow:
     """Give the offsets from `origins` (..., d) and the vectors (..., m, d), after unit time.
 
     They are NaN where the path leaves the chart before then. Where the axes have `units`
-    (..., d), entries are compared in those.
+    (..., d), entries are compared in those. `blur` is the relative error of measured rates.
     """
     shape = np.broadcast_shapes(origins.shape[:-1], vectors.shape[:-2])
     m, d = vectors.shape[-2:]
@@ -52,21 +62,23 @@ def flow(
         units = np.broadcast_to(units, (*shape, d)).reshape(-1, d)
         origins /= units
         rows /= units[:, None]
+    clocks = np.zeros((len(rows), 6))
+    clocks[:, _STEP], clocks[:, _BLUR] = 1, np.broadcast_to(blur, shape).ravel()
     moving = np.flatnonzero(rows[:, 1].any(axis=-1))
     blocks = cut(slice(0, len(moving)), max(1, _BLOCK_SIZE // (NODES * d)))
 
     def run_block(number: int) -> None:
-        _follow(rates, origins, units, rows, moving[blocks[number]])
+        _follow(rates, origins, units, rows, clocks, moving[blocks[number]])
 
     run_all(run_block, len(blocks), "geodesics")
     if units is not None:
         rows *= units[:, None]
-    return state[..., 0, :], state[..., 1:, :]
+    return Flow(state[..., 0, :], state[..., 1:, :], clocks[:, _ELAPSED].reshape(shape))
 
 
-def _follow(rates: Rates, origins: Array, units: Array | None, state: Array, active: Array) -> None:
-    clocks = np.zeros((len(active), 5))
-    clocks[:, _STEP] = 1
+def _follow(
+    rates: Rates, origins: Array, units: Array | None, state: Array, clocks: Array, active: Array
+) -> None:
     vectors = np.repeat(state[active, 1:, None], NODES, axis=2)
     x = origins[active, None, None] + TIMES[:, None] * vectors[:, :1]
     for _ in range(_MAX_SWEEPS):
@@ -76,15 +88,17 @@ def _follow(rates: Rates, origins: Array, units: Array | None, state: Array, act
             unit = units[active, None, None]
             slopes = np.ascontiguousarray(rates(x * unit, vectors * unit) / unit)
         if _sweep(slopes, origins, state, active, clocks, x, vectors):
-            goes_on = clocks[:, _STEP] > 0
-            active, clocks, x, vectors = (a[goes_on] for a in (active, clocks, x, vectors))
+            goes_on = clocks[active, _STEP] > 0
+            active, x, vectors = (a[goes_on] for a in (active, x, vectors))
             if not len(active):
                 return
     raise ConvergenceError("a geodesic is too long, or too narrow for float64, to be followed")
 
 
 @inlined
-def _iterate(slopes: Array, start: Array, step: float, vectors: Array) -> tuple[float, float]:
+def _iterate(
+    slopes: Array, start: Array, step: float, faint: float, vectors: Array
+) -> tuple[float, float]:
     """Integrate the slopes into the vectors at the nodes. Give their change and their roughness."""
     change = roughness = 0.0
     for k in range(len(vectors)):
@@ -92,7 +106,7 @@ def _iterate(slopes: Array, start: Array, step: float, vectors: Array) -> tuple[
         for i in range(vectors.shape[2]):
             largest = max(largest, abs(vectors[k, 0, i]), abs(vectors[k, -1, i]))
         for i in range(vectors.shape[2]):
-            size, moved, high, highest = _FAINT * largest, 0.0, 0.0, 0.0
+            size, moved, high, highest = faint * largest, 0.0, 0.0, 0.0
             for node in range(NODES):
                 rise = 0.0
                 for other in range(NODES):
@@ -125,12 +139,13 @@ def _next_step(clock: Array, change: float, roughness: float) -> tuple[bool, flo
     clock[_ITERATIONS] += 1
     clock[_STALLS] += 0.8 * clock[_CHANGE] < change <= _NOISE and clock[_ITERATIONS] > 1
     clock[_CHANGE] = change
-    factor = min(4.0, 0.85 * (_SMOOTH / (roughness + 1e-300)) ** (1 / (NODES - 1)))
-    if change <= _SETTLED or (change <= _NOISE and clock[_STALLS] > 1):
-        return roughness <= _SMOOTH, factor
+    smooth = max(_SMOOTH, clock[_BLUR] ** 0.5 / 10)
+    factor = min(4.0, 0.85 * (smooth / (roughness + 1e-300)) ** (1 / (NODES - 1)))
+    if change <= max(_SETTLED, clock[_BLUR] / 10) or (change <= _NOISE and clock[_STALLS] > 1):
+        return roughness <= smooth, factor
     if change == np.inf or clock[_ITERATIONS] > _MAX_ITERATIONS:
         return False, 0.125
-    is_hopeless = roughness > 3 * _SMOOTH and clock[_ITERATIONS] > 3 and roughness > change * 1e-4
+    is_hopeless = roughness > 3 * smooth and clock[_ITERATIONS] > 3 and roughness > change * 1e-4
     return False, max(factor, 0.1) if is_hopeless else 0.0
 
 
@@ -147,14 +162,16 @@ def _sweep(
     """Take one iteration for each row. Tell whether any has ended; its step is then 0."""
     has_ended = False
     for n in range(len(active)):
-        state, clock, step = states[active[n]], clocks[n], clocks[n, _STEP]
-        change, roughness = _iterate(slopes[n], state, step, vectors[n])
+        state, clock = states[active[n]], clocks[active[n]]
+        step, faint = clock[_STEP], max(_FAINT, clock[_BLUR] ** 0.25)
+        change, roughness = _iterate(slopes[n], state, step, faint, vectors[n])
         is_accepted, factor = _next_step(clock, change, roughness)
         if is_accepted:
             _advance(slopes[n], vectors[n], step, state)
             clock[_ELAPSED] = 1.0 if step == 1 - clock[_ELAPSED] else clock[_ELAPSED] + step
         if factor > 0:
-            is_lost = step * factor < max(_LEAST_STEP * clock[_ELAPSED], 1e-300)
+            least = _LEAST_BLURRED_STEP if clock[_BLUR] else _LEAST_STEP
+            is_lost = step * factor < max(least * clock[_ELAPSED], 1e-300)
             step = min(step * factor, 1 - clock[_ELAPSED])
             if is_lost and step > 0:
                 state[:] = np.nan

@@ -47,12 +47,18 @@ class Lens(NamedTuple):
         growth = np.log(np.cosh(held)) - np.where(self.is_line, -abs(t - held), np.log(np.cosh(y)))
         return x, log_slopes + np.log(self.focus) + growth
 
+    def shift_to(self, x: Array) -> Array:
+        """Give y."""
+        step = x - self.centre
+        ends = np.array([self.low, self.high]).reshape(2, *[1] * (step.ndim - 1), -1)
+        share = step / (self.centre - ends)
+        logs = np.where(share > -0.5, np.log1p(share), np.log((x - ends) / (self.centre - ends)))
+        return np.where(self.is_line, step, logs[0] - logs[1])
+
     def locate(self, x: Array) -> Array:
         """Give t."""
-        ends = np.array([self.low, self.high]).reshape(2, *[1] * (x.ndim - 1), -1)
-        share = (step := x - self.centre) / (self.centre - ends)
-        logs = np.where(share > -0.5, np.log1p(share), np.log((x - ends) / (self.centre - ends)))
-        return np.arcsinh(np.where(self.is_line, step, np.sinh(logs[0] - logs[1])) / self.focus)
+        y = self.shift_to(x)
+        return np.arcsinh(np.where(self.is_line, y, np.sinh(y)) / self.focus)
 
 
 def climb(

@@ -76,4 +76,4 @@ def _leg(jets: Jets, alpha: float, x: Array, step: Array, units: Array) -> tuple
         calls_left = 0 if np.isnan(found).any(axis=(1, 2, 3)).all() else calls_left - 1
         return found
 
-    return flows.flow(rates, x, step[:, None], units)
+    return flows.flow(rates, x, step[:, None], units)[:2]

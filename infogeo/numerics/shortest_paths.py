@@ -70,10 +70,12 @@ def descend(
     widths: Array,
     tolerance: float,
     most_steps: int = _MAX_STEPS,
+    noise: float = 0.0,
 ) -> tuple[Array, Array, Array, Array]:
     """Improve the paths in place by damped Newton.
 
-    Give energy, roughness, which paths are done, and the rows that ran out of steps.
+    Give energy, roughness, which paths are done, and the rows that ran out of steps. `noise` is
+    the relative error of the metric.
     """
     energy, roughness = np.full(len(paths), np.inf), np.empty(widths.shape)
     steps, is_done = np.zeros_like(paths), np.zeros(len(paths), bool)
@@ -81,9 +83,8 @@ def descend(
     for _ in range(most_steps):
         trial = paths[active] + steps[active]
         found = stepper(origins[active], trial, widths[active])
-        active = active[
-            _judge(active, trial, found, tolerance, paths, steps, energy, roughness, is_done)
-        ]
+        state = paths, steps, energy, roughness, is_done
+        active = active[_judge(active, trial, found, tolerance, 1e-9 + noise, *state)]
         if not len(active):
             break
     return energy, roughness, is_done, active
@@ -95,6 +96,7 @@ def _judge(
     trials: Array,
     found: Step,
     tolerance: float,
+    margin: float,
     paths: Array,
     steps: Array,
     energy: Array,
@@ -105,7 +107,7 @@ def _judge(
     goes_on, (next_steps, energies, falls, roughs) = np.empty(len(active), np.bool_), found
     for n, row in enumerate(active):
         # The margin lets through last steps whose gain is less than the energy's rounding.
-        better, total_rough = energies[n] <= energy[row] * (1 + 1e-9), 0.0
+        better, total_rough = energies[n] <= energy[row] * (1 + margin), 0.0
         for e in range(roughs.shape[1]):
             total_rough += roughs[n, e]
             roughness[row, e] = roughs[n, e] if better else roughness[row, e]

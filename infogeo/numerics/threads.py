@@ -4,8 +4,9 @@ import operator
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 
 from infogeo.numerics.progress import progress
@@ -58,6 +59,16 @@ def cut(span: slice, most: int) -> list[slice]:
     return list(map(slice, [span.start, *ends], ends))
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep all tasks on this thread, in order: the pool is busy, or they call users' functions."""
+    was_busy, _this_thread.busy = getattr(_this_thread, "busy", False), True
+    try:
+        yield
+    finally:
+        _this_thread.busy = was_busy
+
+
 def run_all(task: Callable[[int], None], count: int, label: str) -> None:
     """Call task(0), ..., task(count − 1), sharing them between this thread and the pool."""
     if count <= 1 or getattr(_this_thread, "busy", False):
@@ -67,13 +78,12 @@ def run_all(task: Callable[[int], None], count: int, label: str) -> None:
 
     queue = iter(range(count))
 
+    @alone()
     def work(numbers: Iterable[int]) -> None:
-        _this_thread.busy = True
         try:
             for number in numbers:
                 task(number)
         finally:
-            _this_thread.busy = False
             deque(queue, maxlen=0)  # after an error or Ctrl-C, leave the others nothing to do
 
     # The context carries NumPy's error state.

@@ -1,0 +1,139 @@
+"""A model's F and T as functions of a working chart, which may fail at any point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from infogeo.core.boxes import ranges_of
+from infogeo.core.domains import Angles
+from infogeo.core.inputs import first_index
+from infogeo.core.point import Point, State
+from infogeo.numerics import Array, circle
+from infogeo.numerics.arrays import flat, length
+from infogeo.numerics.patches import LOUDEST
+from infogeo.numerics.peaks import Lens
+
+if TYPE_CHECKING:
+    from infogeo.core.model import Model
+
+
+def root_of(model: Model, state: State) -> tuple[Array, Array]:
+    """Give Cholesky's upper factor of F, and the relative error of F in its worst direction."""
+    root, floors, scatter = model._information(state)
+    root = np.asarray(np.linalg.qr(root, mode="r"))
+    signs = np.sign(root.diagonal(0, -2, -1))
+    root = np.where((signs != 0).all(axis=-1)[..., None, None], root * signs[..., None], np.nan)
+    # Most of the error of averaging varies smoothly with the point.
+    return root, length(floors * length(np.linalg.inv(root))) + scatter / 100 + 1e-15
+
+
+def checked_root(model: Model, state: State) -> Array:
+    root, noise = root_of(model, state)
+    if not (is_regular := np.asarray(noise < 0.1)).all():
+        p = Point(model, state, is_regular.shape)[first_index(~is_regular)]
+        raise ValueError(
+            f"F is singular at {p}, so there is no geometry there; ig.cramer_rao names the "
+            "directions that are not identifiable, and ig.fix can hold a parameter of each"
+        )
+    return root
+
+
+def tried(model: Model, rows: Array, find: Callable[[State, Array], Array], out: Array) -> Array:
+    """Fill `out` with find(state, index) at those rows of parameters at which the model works."""
+
+    def fill(index: Array) -> None:
+        try:
+            state = model._from_coords(rows[index], "params")
+            if (is_valid := np.broadcast_to(model._is_valid(state), index.shape)).any():
+                index, state = index[is_valid], model._take(state, index.shape, is_valid)
+                out[index] = find(state, index)
+        except Exception:  # a solver's step may leave where the user's function works
+            for part in np.array_split(index, min(4, len(index))) if len(index) > 1 else ():
+                fill(part)
+
+    fill(np.flatnonzero(np.isfinite(rows).all(axis=-1)))
+    return out
+
+
+class Metric:
+    """The chart is the parameters, but their logarithm or logit where a `lens` has ends.
+
+    `spans` are moves in the parameters that the caller's points show to be harmless.
+    """
+
+    def __init__(self, model: Model, lens: Lens | None = None, spans: Array | float = 0) -> None:
+        sides = [side for domain in model.parameters.values() for side in ranges_of(domain)]
+        self._is_angle = np.array([isinstance(side, Angles) for side in sides])
+        endless = np.outer([-np.inf, np.inf], np.ones(model.dim))
+        ends = np.where(self._is_angle, endless, np.array([(s.low, s.high) for s in sides]).T)
+        lens = lens or Lens(*endless, np.zeros(model.dim), np.ones(model.dim))
+        self.model, self._lens, self._spans = model, lens, spans
+        is_opened = np.array([ends[0] <= lens.low, ends[1] >= lens.high])
+        self.ends = np.where(is_opened, endless, lens.shift_to(ends))
+
+    def locate(self, p: State) -> Array:
+        return self._lens.shift_to(self.model._coords(p, "params"))
+
+    def chord(self, p: State, q: State) -> Array:
+        start, end = self.model._coords(p, "params"), self.model._coords(q, "params")
+        chord = self._lens._replace(centre=start).shift_to(end)
+        return np.where(self._is_angle, circle.difference(end, start), chord)
+
+    def displace(self, p: State, offset: Array) -> State:
+        moved = self._lens._replace(centre=self.model._coords(p, "params")).shifted(offset)[0]
+        return self.model._from_coords(moved, "params")
+
+    def roots(self, x: Array) -> tuple[Array, Array]:
+        def find(state: State, _: Array) -> Array:
+            root, noise = root_of(self.model, state)
+            return np.c_[np.where(noise < LOUDEST, noise, np.nan), flat(root)]
+
+        (n, d), (rows, log_slopes) = x.shape, self._lens.shifted(x)
+        found = tried(self.model, rows, find, np.full((n, 1 + d * d), np.nan))
+        found[np.isnan(found[:, 0])] = np.nan
+        return found[:, 1:].reshape(n, d, d) * np.exp(log_slopes)[:, None], found[:, 0]
+
+    def skewness(self, x: Array, axes: Array) -> Array:
+        rows, log_slopes = self._lens.shifted(x)
+        axes, blank = axes * np.exp(log_slopes)[:, None], np.full(x.shape + axes.shape[1:], np.nan)
+        return tried(self.model, rows, lambda p, index: self.model._skewness(p, axes[index]), blank)
+
+    def scales(self, x: Array, sd: Array) -> tuple[Array, Array]:
+        size = np.maximum(abs(x), self._spans)
+        first, longest = np.where(size > 0, np.minimum(size, sd), sd), np.maximum(size, sd)
+        return np.where(self._lens.is_line, first, 1), np.where(self._lens.is_line, longest, 1)
+
+
+def opened(model: Model, *points: State) -> Metric:
+    """Take logarithms at each end towards which F grows, since paths beside it are exponential.
+
+    Where no end is declared, 0 counts as one if the model fails there.
+    """
+    plain = Metric(model)
+    x = np.concatenate([plain.locate(p).reshape(-1, model.dim) for p in points])
+    endless = np.outer([-np.inf, np.inf], np.ones(model.dim))
+    if not len(x):
+        return plain
+    nearest = x[[x.argmin(axis=0), x.argmax(axis=0)]]  # (2, dim, dim)
+    own, is_declared = nearest.diagonal(0, 1, 2), np.isfinite(plain.ends)
+    is_beside_zero = (own * [[1], [-1]] > 0) & (plain.ends * [[1], [-1]] < 0) & ~plain._is_angle
+    walls = np.where(is_beside_zero, 0, plain.ends)
+    where = sides, axes = np.nonzero(np.isfinite(walls) & (own != walls))
+
+    def sizes(shares: list[float], chosen: Array | slice = slice(None)) -> Array:
+        rows = np.repeat(nearest[where][None, chosen], len(shares), axis=0)
+        index = np.arange(rows.shape[1]), axes[chosen]
+        rows[:, *index] = (walls[where] + np.outer(shares, own[where] - walls[where]))[:, chosen]
+        roots = plain.roots(rows.reshape(-1, model.dim))[0]
+        return length(roots, -2).reshape(rows.shape)[:, *index]
+
+    here, nearer = sizes([1, 0.25])
+    is_wall = ~(nearer < 1.4 * here)
+    is_doubtful = is_wall & is_beside_zero[where]
+    is_wall[is_doubtful] = np.isnan(sizes([0], is_doubtful)[0])
+    endless[sides[is_wall], axes[is_wall]] = walls[where][is_wall]
+    centre = np.where(np.isinf(endless).all(axis=0), 0, x[0])
+    return Metric(model, Lens(*endless, centre, np.ones(model.dim)), np.ptp(x, axis=0))

@@ -1,0 +1,263 @@
+"""The geometry of a model that gives only values of F and T, as a user's model does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from infogeo.core.connections import Connection, Solved
+from infogeo.core.curves import Curve, SolvedCurve
+from infogeo.core.fields import Metric, checked_root, opened
+from infogeo.core.manifold import Charted, Manifold
+from infogeo.core.point import Point, State
+from infogeo.errors import ConvergenceError
+from infogeo.numerics import Array, linear, measured_paths, shortest_paths, stencils
+from infogeo.numerics.arrays import flat, length
+from infogeo.numerics.atlas import Atlas
+from infogeo.numerics.linear import Linear
+from infogeo.numerics.patches import Jet, Survey
+from infogeo.numerics.paths import Group
+from infogeo.numerics.progress import progress
+from infogeo.numerics.threads import alone
+
+if TYPE_CHECKING:
+    from infogeo.core.model import Model
+
+# A patch takes F at dim²/2 points or more.
+MAX_MEASURED_DIM = 24
+# The values of F that a patch may take for a higher degree: along a path, and at a single point.
+_PATH_BUDGET, _POINT_BUDGET = 40, 500
+_BLOCK_SIZE = 1 << 20
+# The error that curvature may have, against the larger of itself and 1.
+_TRUSTED = 1e-2
+
+
+class Measured(Manifold):
+    """The frame is Cholesky's factor of F in the parameters."""
+
+    _latest: tuple[State, object, Array] | None = None
+
+    def connection(self, alpha: float) -> Connection:
+        return _Surveyed(self, alpha)
+
+    def frame_in(self, p: State, chart: str) -> Linear:
+        root = checked_root(self.model, p)
+        return linear.dense(root, np.linalg.inv(root))
+
+    def skew(self, p: State, u: Array, v: Array) -> Array:
+        return _applied(self._tensor(p, np.inf, self._skewness), u, v)
+
+    def symbols_in(self, p: State, u: Array, v: Array, alpha: float, chart: str) -> Array:
+        return _applied(self._tensor(p, alpha, self._symbols), u, v)
+
+    def curvature(self, p: State, u: Array, v: Array, w: Array, alpha: float) -> Array:
+        riemann = self._tensor(p, alpha, self._riemann)
+        return np.einsum("...lijk,...i,...j,...k->...l", riemann, u, v, w, optimize=True)
+
+    def scalar_curvature(self, p: State, alpha: float) -> Array:
+        return np.einsum("...iijj", self._tensor(p, alpha, self._riemann))
+
+    def _tensor(self, p: State, alpha: float, find: Callable[[State, float], Array]) -> Array:
+        """Remember the last one, which is asked for once for each axis."""
+        if not (self._latest and self._latest[0] is p and self._latest[1] == (alpha, find)):
+            self._latest = p, (alpha, find), find(p, alpha)
+        return self._latest[2]
+
+    def _skewness(self, p: State, _: float) -> Array:
+        return self.model._skewness(p, np.linalg.inv(checked_root(self.model, p)).mT)
+
+    def _symbols(self, p: State, alpha: float) -> Array:
+        def in_chart(jet: Jet, _: Array) -> Array:
+            return _lowered(_in_frame(jet.slopes, jet.inverse, 1))
+
+        root, symbols = checked_root(self.model, p), self._at_points(p, None, 1, in_chart)
+        symbols = symbols - alpha / 2 * self._skewness(p, alpha) if alpha else symbols
+        parts = np.linalg.inv(root), symbols, root, root
+        return np.einsum("...kc,...cab,...ai,...bj->...kij", *parts, optimize=True)
+
+    def _riemann(self, p: State, alpha: float) -> Array:
+        def from_jet(jet: Jet, steps: Array) -> Array:
+            slopes = _in_frame(jet.slopes, jet.inverse, 1)
+            symbols, rates = _lowered(slopes), _lowered(_in_frame(jet.bends, jet.inverse, 2))
+            if alpha:
+                symbols = symbols - alpha / 2 * jet.skew
+                rates = rates - alpha / 2 * _in_frame(jet.skew_slopes, jet.inverse, 1)
+            turns = symbols.swapaxes(1, 2) - slopes
+            half = rates.swapaxes(1, 2) + np.einsum("nilm,nmjk->nlijk", turns, symbols)
+            riemann = half - half.swapaxes(2, 3)
+            error = jet.noise * (length(jet.inverse / steps[..., None]) ** 2).sum(axis=-1)
+            riemann[error > _TRUSTED * np.maximum(1, abs(flat(riemann)).max(axis=1))] = np.nan
+            return riemann
+
+        if self.model.dim == 1:
+            return np.zeros((*self.model._batch_shape(p), 1, 1, 1, 1))
+        return self._at_points(p, alpha, 2, from_jet)
+
+    def _at_points(
+        self, p: State, alpha: float | None, order: int, use: Callable[[Jet, Array], Array]
+    ) -> Array:
+        """Centre a patch on each point. Derivatives of an order need only so many axes at once."""
+        model, metric = self.model, Metric(self.model)
+        survey = _survey(metric, bool(alpha), order, (8, 6, 4), _POINT_BUDGET)
+        coords = model._coords(p, "params")
+        x, parts = coords.reshape(-1, model.dim), []
+        step = 1 + _BLOCK_SIZE // (len(survey.powers) * model.dim**3)
+        for start in progress(range(0, max(1, len(x)), step), len(x), "derivatives of F"):
+            patches = survey.fit(x[start : start + step])
+            parts.append(use(survey.read(patches, patches.centres, order), patches.steps))
+        tensors = np.concatenate(parts)
+        for row in x[np.isnan(flat(tensors)).any(axis=1)][:1]:
+            state = model._from_coords(row, "params")
+            self.check(state, bool(alpha))
+            raise ConvergenceError(
+                f"the derivatives of F at {Point(model, state, ())} cannot be found to about 1%: "
+                "F is too noisy, too uneven or too nearly singular there"
+            )
+        return tensors.reshape(coords.shape[:-1] + tensors.shape[1:])
+
+    def excuse(self, p: State, q: State, alpha: float) -> str:
+        for end in (p, q):
+            self.check(end, bool(alpha))
+        return (
+            "; it may have to leave the ranges of the parameters, or to pass where F is singular "
+            "or too noisy"
+        )
+
+    def check(self, p: State, needs_skew: bool) -> None:
+        """Let the model say what is wrong at a point, if anything is."""
+        checked_root(self.model, p)
+        if needs_skew:
+            self._skewness(p, 0.0)
+
+
+def _survey(
+    metric: Metric, needs_skew: bool, most_axes: int, degrees: tuple[int, ...], budget: int
+) -> Survey:
+    if (d := metric.model.dim) > MAX_MEASURED_DIM:
+        raise ValueError(
+            f"geodesics and curvature of {metric.model} come from differences of F, in up to "
+            f"{MAX_MEASURED_DIM} dimensions, not {d}"
+        )
+    degree = next((k for k in degrees if stencils.size(d, k, most_axes) <= budget), degrees[-1])
+    return Survey(metric, metric.skewness if needs_skew else None, degree, most_axes)
+
+
+def _in_frame(derivatives: Array, inverse: Array, order: int) -> Array:
+    """Turn the leading derivatives, after one axis of points, from the chart to the frame."""
+    for _ in range(order):
+        derivatives = np.moveaxis(np.einsum("ni...,nia->na...", derivatives, inverse), 1, order)
+    return derivatives
+
+
+def _lowered(slopes: Array) -> Array:
+    """Give Γ[l, i, j] of the Fisher connection from ∂ᵢF[l, j], on the last three axes."""
+    swapped = slopes.swapaxes(-3, -2)
+    return (swapped + swapped.mT - slopes) / 2
+
+
+def _applied(tensor: Array, u: Array, v: Array) -> Array:
+    return np.matvec(np.matvec(tensor, v[..., None, :]), u)
+
+
+class _Surveyed(Connection):
+    """Lays a working chart about the points that it is given, and passes them to the solvers."""
+
+    def _solver(self, *points: State) -> _Solver:
+        return _Solver(_Chart(opened(self.model, *points), bool(self.alpha)), self.alpha)
+
+    @alone()
+    def distance(self, p: State, q: State) -> Array:
+        return self._solver(p, q).distance(p, q)
+
+    def curve(self, p: State, q: State) -> Curve:
+        return self._solver(p, q).curve(p, q)
+
+    def rough_curve(self, p: State, q: State) -> Curve:
+        return self._solver(p, q).rough_curve(p, q)
+
+    def exp(self, p: State, u: Array) -> State:
+        return self._solver(p).exp(p, u)
+
+    def exit_time(self, p: State, u: Array) -> float:
+        self.manifold.check(p, bool(self.alpha))
+        solver = self._solver(p)
+        x = solver.manifold.origin(p)
+        return float(solver.follow(x, solver.manifold.frame(x).inverse(u)).elapsed)
+
+    def transport(self, p: State, q: State, w: Array) -> Array:
+        return self._solver(p, q).transport(p, q, w)
+
+
+class _Solver(Solved):
+    _flow, rough_curve = alone()(Solved._flow), alone()(Solved.rough_curve)
+
+    @alone()
+    def curve(self, p: State, q: State) -> Curve:
+        return _Curve(self, p, q, shortest_paths.PATH_TOLERANCE)
+
+
+class _Curve(SolvedCurve):
+    def exit_time(self, t: float) -> float:
+        start, offset, velocity, _ = self._knots.before(np.array(t))
+        flow = self.connection.follow(self._origins + offset, (t - start) * velocity)
+        return float(start + (t - start) * flow.elapsed)
+
+
+class _Chart(Charted):
+    """It serves the solvers for one call. Without `needs_skew` it has only the Fisher connection."""
+
+    is_unitless = False
+
+    def __init__(self, metric: Metric, needs_skew: bool) -> None:
+        super().__init__(metric.model)
+        self._metric, self._needs_skew, d = metric, needs_skew, metric.model.dim
+        self._atlas = Atlas(_survey(metric, needs_skew, d, (8, 6, 4, 2), _PATH_BUDGET))
+        self._latest: tuple[Array, Jet] | None = None
+
+    def _jet(self, x: Array) -> Jet:
+        if not (self._latest and np.array_equal(self._latest[0], x)):
+            self._latest = x.copy(), self._atlas(x)
+        return self._latest[1]
+
+    @cached_property
+    def _fisher_alone(self) -> _Chart:
+        return _Chart(self._metric, False)
+
+    def connection(self, alpha: float) -> Connection:
+        return _Solver(self if alpha else self._fisher_alone, alpha)
+
+    def origin(self, p: State) -> Array:
+        return self._metric.locate(p)
+
+    def chord(self, p: State, q: State) -> Array:
+        return self._metric.chord(p, q)
+
+    def displace(self, p: State, offset: Array) -> State:
+        return self._metric.displace(p, offset)
+
+    def frame(self, x: Array) -> Linear:
+        return linear.dense(*self._jet(x)[:2])
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        jet, frame = self._jet(x), self.frame(x)
+        a, b = frame(u), frame(v)
+        along_a, along_b = (np.matvec(jet.slopes, w[..., None, :]) for w in (a, b))
+        lowered = np.vecmat(u, along_b) + np.vecmat(v, along_a)
+        symbols = frame.inverse(lowered - frame.inverse.T(np.matvec(along_a, b))) / 2
+        skew = frame.inverse(_applied(jet.skew, a, b)) if self._needs_skew else 0 * symbols
+        return symbols - skew / 2, skew
+
+    def units(self, x: Array) -> Array:
+        return 1 / length(self._jet(x).root, -2)
+
+    def blur(self, x: Array) -> Array:
+        noise = np.nan_to_num(self._jet(x).noise, nan=1e-10)
+        return noise / self._atlas.survey.blur(noise)
+
+    def shortest_paths(
+        self, origins: Array, chords: Array, tolerance: float, keep: bool = True
+    ) -> tuple[Array, list[Group]]:
+        return measured_paths.solve(self._atlas, origins, chords, tolerance, keep)

@@ -1,0 +1,57 @@
+"""Shortest paths in a measured metric, whose chart has units and may have a boundary."""
+
+from functools import partial
+
+import numpy as np
+
+from infogeo.numerics import Array, shortest_paths
+from infogeo.numerics.arrays import length
+from infogeo.numerics.atlas import Atlas
+from infogeo.numerics.elements import VALUES, at_nodes
+from infogeo.numerics.path_energy import exact_newton_step
+from infogeo.numerics.paths import Group
+
+# The e-folds by which one step may change an entry on the diagonal of the metric.
+_MOST_STRAIN = 4.0
+_MAX_STEPS = 40
+
+
+def solve(
+    atlas: Atlas, origins: Array, chords: Array, tolerance: float, keep: bool
+) -> tuple[Array, list[Group]]:
+    """As `shortest_paths.solve`, but to no more than the noise of the metric allows."""
+
+    def improve(_: Array, origins: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
+        noise = atlas(origins[:, None, None] + at_nodes(paths)[0]).noise
+        loudest = np.nan_to_num(noise).max(initial=0)
+        energy, roughness, is_done, unsettled = shortest_paths.descend(
+            partial(_step, atlas), origins, paths, widths, tolerance, _MAX_STEPS, loudest
+        )
+        energy[unsettled] = np.nan
+        return energy, roughness, is_done
+
+    return shortest_paths.minimise(improve, origins, chords, keep)
+
+
+def _step(atlas: Atlas, origins: Array, paths: Array, widths: Array) -> shortest_paths.Step:
+    offsets, v = at_nodes(paths)
+    jet = atlas(origins[:, None, None] + offsets, order=2)
+    root, white = jet.root, np.matvec(jet.root, v)
+    turns = np.matvec(jet.slopes, white[..., None, :])
+    kinetic = np.vecdot(white, white) / 2, np.matvec(turns, white) / 2, np.vecmat(white, root)
+    xx = np.einsum("...ijab,...a,...b", jet.bends, white, white) / 2
+    xv, vv = turns @ root, root.mT @ root
+    step, energy, fall, roughness = exact_newton_step(paths, widths, kinetic, (xx, xv, vv))
+    if (is_damped := ~(fall < np.inf) | np.isnan(energy)).any():
+        # Gauss and Newton's Hessian for |root·v|² is positive, and has no units.
+        safe = exact_newton_step(paths, widths, kinetic, (turns @ turns.mT / 3.9, xv / 2, vv))
+        step[is_damped], energy[is_damped] = safe[0][is_damped], safe[1][is_damped]
+        fall[is_damped] = safe[2][is_damped]
+
+    columns = root / length(root, -2)[..., None, :]
+    rates = np.einsum("...iab,...ak,...bk->...ik", jet.slopes, columns, columns)
+    strain = abs(np.vecmat(VALUES @ step, rates)).max(axis=(1, 2, 3))
+    step /= np.maximum(1, strain / _MOST_STRAIN)[:, None, None, None]
+    noise = jet.noise.max(axis=(1, 2))
+    floor = (noise / atlas.survey.blur(noise)) ** 2 * energy
+    return step, energy, (fall - floor).clip(0), (roughness - floor[:, None] * widths).clip(0)
