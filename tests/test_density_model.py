@@ -461,3 +461,79 @@ def test_a_narrow_feature_of_the_score_alone_is_found(logpdf, params, exact):
 def test_none_is_no_end_of_a_support():
     model = ig.DensityModel(lambda x, rate: np.log(rate) - rate * x, ["rate"], (0, None))
     assert_allclose(ig.fisher(model(2)), 0.25, rtol=1e-9)
+
+
+def whitening(p):
+    return np.linalg.inv(np.linalg.cholesky(ig.fisher(p)))
+
+
+def check_skewness(p, twin, tolerance, copies=1):
+    axes = whitening(twin)
+    exact = np.einsum("...abc,...ia,...jb,...kc->...ijk", ig.amari_chentsov(twin), *[axes] * 3)
+    assert_allclose(p.model._skewness(p._state, axes) / copies, exact, tolerance, tolerance)
+
+
+@pytest.mark.parametrize(
+    ("family", "a", "b"),
+    [
+        ("normal", [3, 1e6, 1e-9, 3], [2, 1e-3, 1e-12, 2]),
+        ("gamma", [[2], [0.05], [1e3]], [1, 1e-3]),
+        ("beta", [2, 0.1, 200], [3, 0.1, 500]),
+    ],
+)
+def test_skewness_matches_the_built_in_family(family, a, b):
+    twin, formula, _, support = FAMILIES[family]
+    ranges = {"a": None if family == "normal" else POSITIVE, "b": POSITIVE}
+    model = ig.DensityModel(lambda x, a, b: formula(x, a, b), ranges, support)
+    check_skewness(model(a, b), twin(a, b), 1e-7)
+
+
+def test_skewness_of_counts():
+    rates = [1e-30, 3, 1e4]
+    check_skewness(ig.ScipyModel(stats.poisson)(rates), ig.Poisson()(rates), 1e-7)
+
+
+def test_skewness_on_fewer_axes_that_a_batch_shares():
+    found = NORMAL._skewness(NORMAL(0, [1, 2])._state, np.array([[0.0, 1.0]]))
+    assert_allclose(found, np.reshape([8, 1], (2, 1, 1, 1)), rtol=1e-9)
+
+
+def cusp(x, t):
+    return stats.gennorm.logpdf(x, 0.6, t)
+
+
+def cusp_score(x, t):
+    return (np.nan_to_num(0.6 * np.sign(x - t) * abs(x - t) ** -0.4),)
+
+
+def wider_part(x, t):
+    return np.logaddexp(np.log1p(-t) + normal(x, 0, 1), np.log(t) + normal(x, 0, 1.3))
+
+
+@pytest.mark.parametrize(
+    ("logpdf", "score", "ends", "t"),
+    [
+        (cusp, cusp_score, None, 0.7),
+        (lambda x, t: stats.dgamma.logpdf(x, 3, t), None, None, 0),
+        (wider_part, None, (0, 1), 0),
+    ],
+)
+def test_infinite_skewness_with_finite_information(logpdf, score, ends, t):
+    p = ig.DensityModel(logpdf, {"t": ends}, LINE, score=score)(t)
+    with pytest.raises(ig.ConvergenceError, match=r"third moment of the score at t=.* is infinite"):
+        p.model._skewness(p._state, whitening(p))
+
+
+def test_skewness_by_sampling():
+    def point(draws):
+        return ig.DensityModel(
+            lambda x, m, s: normal(x, m, s).sum(axis=1),
+            PLACE,
+            [LINE] * 4,
+            sample=lambda n, rng, m, s: rng.normal(m, s, (n, 4)),
+            draws=draws,
+        )(1, 2)
+
+    check_skewness(point(2**18), ig.Normal()(1, 2), 0.05, copies=4)
+    with pytest.raises(ig.ConvergenceError, match=r"third moment.*standard error.*raise draws="):
+        check_skewness(point(2**13), ig.Normal()(1, 2), 0.05, copies=4)

@@ -209,47 +209,59 @@ class DensityModel(DeclaredModel):
         call = functools.partial(_logs_of, self._user_logpdf, False)
         return self._apply(call, np.array([-np.inf]), self._coords(state, "params"), x)[0]
 
-    def _tally(self, rows: Array, only_check: bool = False) -> Tally:
-        tally = Tally(self, rows)
+    def _tally(self, rows: Array, axes: Array | None = None, only_check: bool = False) -> Tally:
+        tally = Tally(self, rows, axes)
         if dimension(self.support) > MAX_AXES:
             integrals.add_by_sampling(tally, self._set_size)
         else:
             integrals.add_by_quadrature(tally, only_check)
         return tally
 
-    def _checked_information(self, rows: Array) -> Information:
+    def _checked_moments(self, rows: Array, axes: Array) -> list[Array]:
         is_sampled = dimension(self.support) > MAX_AXES
         leeway = 6 / np.sqrt(integrals.SETS * self._set_size) if is_sampled else 0.0
-        return self._tally(rows).information(leeway)
+        tally = self._tally(rows, axes)
+        return [*map(np.asarray, tally.information(leeway)), tally.skewness(is_sampled)]
 
-    def _searched_information(self, row: Array) -> Information:
+    def _searched_moments(self, row: Array, axes: Array) -> list[Array]:
         """Cut the line at quantiles, for a narrow feature that shows in the score alone."""
         draws = self._sample(tuple(row), (_SEARCH_CUTS * 20,), np.random.default_rng(0))
         finer = copy.copy(self)
         vars(finer).update(
             _support=functools.reduce(with_breaks, np.sort(draws)[10::20], self.support)
         )
-        return finer._checked_information(row[None])
+        return finer._checked_moments(row[None], axes[None])
 
     @np.errstate(all="ignore")
-    def _information(self, state: State) -> Information:
-        rows, places = self._rows(state)
+    def _moments(self, rows: Array, axes: Array) -> list[Array]:
+        """Give the parts of `Information`, and then T on the axes, of which there may be none."""
         is_line = type(self.support) is Interval and not (
             self.support.integer or self.support.shape
         )
         try:
-            found = self._checked_information(rows)
-            is_null = (length(found.root, -2) <= 3 * found.floors).any(axis=-1)
+            root, floors, *_ = found = self._checked_moments(rows, axes)
+            is_null = (length(root, -2) <= 3 * floors).any(axis=-1)
         except Drift:
             if not is_line:
                 raise
-            root = np.empty((*rows.shape, self.dim))
-            found = Information(root, np.empty(rows.shape), np.empty(len(rows)))
+            shapes = (self.dim, self.dim), (self.dim,), (), (axes.shape[1],) * 3
+            found = [np.empty((len(rows), *shape)) for shape in shapes]
             is_null = np.ones(len(rows), bool)
         for i in np.flatnonzero(is_null & is_line):
-            for whole, part in zip(found, self._searched_information(rows[i]), strict=True):
-                whole[i] = part[0]  # type: ignore[index]
-        return Information(*(np.asarray(part)[places] for part in found))
+            for whole, part in zip(found, self._searched_moments(rows[i], axes[i]), strict=True):
+                whole[i] = part[0]
+        return found
+
+    def _information(self, state: State) -> Information:
+        rows, places = self._rows(state)
+        *parts, _ = self._moments(rows, np.empty((len(rows), 0, self.dim)))
+        return Information(*(part[places] for part in parts))
+
+    def _skewness(self, state: State, axes: Array) -> Array:
+        rows, axes = np.broadcast_arrays(self._coords(state, "params")[..., None, :], axes)
+        *batch, k, dim = axes.shape
+        cubes = self._moments(rows[..., 0, :].reshape(-1, dim), axes.reshape(-1, k, dim))[-1]
+        return cubes.reshape(*batch, k, k, k)
 
     def _score(self, state: State, x: Array) -> Array:
         coords, event = self._coords(state, "params"), self.support.shape

@@ -220,7 +220,8 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     is_open |= (errors * spans > tolerance * sizes**2) & (errors > TRUSTED * spans)
     split = is_open.any(axis=1) & is_own & ~panels.is_last[table] & may_split[owners, None]
     # If the faintest nodes still add to F, so would those that were left out.
-    slack += np.vecdot(squares, (log_masses < 0.8 * cut)[:, None])
+    is_faint = (log_masses < 0.8 * cut)[:, None]
+    slack += np.vecdot(squares, is_faint)
     steep = np.sum(squares, axis=-1, where=squares > (1e3 * sizes[..., None] * roots[:, None]) ** 2)
     is_done = is_own & ~split
     if len(nest.axes) > 1:  # nothing follows such scores along the outer axes
@@ -228,6 +229,10 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     tally.slack[owners] += np.vecdot(slack, is_done[:, None])
     tally.steep[owners] += np.vecdot(steep, is_done[:, None])
     tally.add(owners, roots, found, is_done)
+    if tally.axes.size:
+        cubes = tally.add_cubes(owners, roots, found, is_done)
+        misses = abs(np.vecmat(cubes, tails)).sum(axis=-1) + np.vecdot(abs(cubes), is_faint)
+        tally.cube_errors[owners] += misses.sum(axis=-1)
     return panels.take(table[split])
 
 
@@ -259,7 +264,10 @@ def add_by_sampling(tally: Tally, size: int) -> None:
         found = slopes(model, grid, logs, roots, 1e-4)
         values = found.values[0]
         check_support(model, grid, logs, roots, values[None], np.ones(1))
-        tally.add(np.array([i]), roots, found, np.ones((1, SETS), bool))
+        sets = np.array([i]), roots, found, np.ones((1, SETS), bool)
+        tally.add(*sets)
+        cubes = tally.add_cubes(*sets)[0].sum(axis=-1) / masses
+        tally.cube_errors[i] += cubes.std(axis=-1, ddof=1) * np.sqrt(SETS)
         tally.scatter[i] = _standard_error(tally.root[i], values / np.sqrt(masses)[:, None])
         if tally.scatter[i] > _WIDEST_SCATTER:
             raise ConvergenceError(

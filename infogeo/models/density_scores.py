@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # Takes parameters (..., dim) and observations (..., *event), and gives rows of values.
 Function: TypeAlias = Callable[[Array, Array], Array]
 
-TRUSTED = 1e-3
+TRUSTED, _TRUSTED_SCATTER = 1e-3, 0.01
 # Rounding may turn this much mass into zeros, as in a difference of two distribution functions.
 _ROUNDED_AWAY = 1e-12
 
@@ -34,6 +34,14 @@ _NOISY = (
 _INFINITE = (
     "the Fisher information in {name!r} at {point} is infinite, or too nearly so to be found: the "
     "score grows without bound at a cusp or a zero of the density, or in its tails"
+)
+_NO_SKEWNESS = (
+    "the third moment of the score at {point} is infinite, or cannot be found to 0.1%: the score "
+    "grows too fast at a cusp or a zero of the density or in its tails, or logpdf is too noisy"
+)
+_SCATTERED_SKEWNESS = (
+    "the third moment of the score at {point} is infinite, or needs more draws: its standard error "
+    "is {error:.1%}, and must be under 1%; raise draws="
 )
 _DRIFTING = (
     "the score in {name!r} has mean {mean:.3g} at {point}, not 0: the density does not stay "
@@ -151,10 +159,14 @@ def check_support(
 
 
 class Tally:
-    """The sums over observations that make F, and that show how far to trust it."""
+    """The sums that make F, and T on some axes, and that show how far to trust them."""
 
-    def __init__(self, model: DensityModel, coords: Array) -> None:
+    def __init__(self, model: DensityModel, coords: Array, axes: Array | None = None) -> None:
         self.model, self.coords = model, coords
+        self.axes = np.empty((len(coords), 0, model.dim)) if axes is None else axes
+        self.cubes = np.zeros((len(coords), *(self.axes.shape[1],) * 3))
+        # For each axis: ∫ p·|score|³, and the error in ∫ p·score³.
+        self.cube_sizes, self.cube_errors = np.zeros((2, *self.axes.shape[:2]))
         self.root = np.zeros((*coords.shape, model.dim))
         self.mass, self.scatter = np.zeros((2, len(coords)))
         # For each parameter: ∫ p·score, ∫ p·error, ∫ p·error², and the groups with no trust.
@@ -178,6 +190,26 @@ class Tally:
         self.blur[owners] += np.vecdot(errors, 2 * length(values) + errors)
         self.noise[owners] += np.vecdot(errors, errors)
         self.lost[owners] += (counts[:, None] & ~found.is_trusted).sum(axis=-1)
+
+    def add_cubes(self, owners: Array, roots: Array, found: Slopes, counts: Array) -> Array:
+        """Take in T, and give the terms of its diagonal, for the caller to judge their sum."""
+        axes, roots = self.axes[owners], (roots * counts[..., None])[:, None]
+        values = np.einsum("nki,nigm->nkgm", axes, found.values)
+        scores = np.where(roots > 0, values / roots, 0)
+        self.cubes[owners] += np.einsum("nigm,njgm,nkgm->nijk", values, values, scores)
+        errors, terms = abs(axes) @ np.nan_to_num(found.errors), values**2 * scores
+        self.cube_errors[owners] += 3 * np.vecdot(errors, length(values * scores))
+        self.cube_sizes[owners] += abs(terms).sum(axis=(2, 3))
+        return terms
+
+    def skewness(self, is_sampled: bool) -> Array:
+        """Give T, unless it cannot be trusted."""
+        errors = np.where(self.cube_errors == 0, 0, self.cube_errors / self.cube_sizes)
+        for i, k in np.argwhere(~(errors < (_TRUSTED_SCATTER if is_sampled else TRUSTED)))[:1]:
+            message = _SCATTERED_SKEWNESS if is_sampled else _NO_SKEWNESS
+            point = self.model._show(self.coords[i])
+            raise ConvergenceError(message.format(point=point, error=errors[i, k]))
+        return self.cubes / self.mass[:, None, None, None]
 
     def information(self, leeway: float = 0.0) -> Information:
         """Give F, unless it cannot be trusted. The mean score may be `leeway` standard errors."""
