@@ -7,15 +7,70 @@ from numpy.testing import assert_allclose
 
 import infogeo as ig
 from tests.models import assert_same_form, every_model, random_point
-from tests.own_models import COV, DECAY, T, correlated, decay, decay_slopes
+from tests.own_models import COV, DECAY, OWN, T, correlated, decay, decay_slopes
+
+
+def filling(model):
+    names = [f"u{i}" for i in range(model.dim)]
+    return ig.CurvedFamily(model, lambda **u: model.from_coords([u[n] for n in names]), names)
+
+
+def white_axes(p):
+    return np.linalg.inv(np.linalg.cholesky(ig.fisher(p)))
+
+
+def assert_same_skewness(p, twin, copies=1):
+    axes = white_axes(twin)
+    exact = np.einsum("...abc,...ia,...jb,...kc->...ijk", ig.amari_chentsov(twin), *[axes] * 3)
+    assert_allclose(p.model._skewness(p._state, axes), copies * exact, atol=1e-8)
+
+
+@every_model
+def test_a_curved_family_that_fills_a_model_has_its_skewness(model):
+    p = random_point(model, np.random.default_rng(0), (2, 1))
+    assert_same_skewness(filling(model).from_coords(p.coords()), p)
+
+
+@pytest.mark.parametrize(
+    ("mean", "cov", "twin", "copies"),
+    [
+        (lambda a: a, lambda b: b**2, ig.Normal(), 1),
+        (lambda a: a + 0 * T, lambda b: b**2, ig.Normal(), 4),
+        (lambda a: a, lambda b: b**2 + 0 * T, ig.Normal(), 4),
+        (0, lambda a, b, c: [[a, b], [b, c]], ig.CenteredNormal(2), 1),
+        (lambda a, b: [a, b], lambda c, d, e: [[c, d], [d, e]], ig.MultivariateNormal(2), 1),
+    ],
+)
+def test_gaussian_models_have_the_skewness_of_normals(mean, cov, twin, copies):
+    p = random_point(twin, np.random.default_rng(0), (3,))
+    model = ig.GaussianModel(mean, cov, list("abcde"[: twin.dim]))
+    assert_same_skewness(model.from_coords(p.coords()), p, copies)
+
+
+@pytest.mark.parametrize(
+    "name", ["unknown noise", "varying variances", "varying matrix", "binned counts", "genotypes"]
+)
+def test_skewness_is_the_mean_cube_of_the_score(name):
+    model, rng, n = OWN[name][0], np.random.default_rng(0), 200_000
+    p = model.from_coords([0.7, 0.4, 0.9][: model.dim])
+    axes = rng.normal(size=(2, model.dim)) @ white_axes(p)
+    scores = p.score(p.sample(n, rng=rng)) @ axes.T
+    cubes = np.einsum("ni,nj,nk->nijk", scores, scores, scores)
+    miss = model._skewness(p._state, axes) - cubes.mean(axis=0)
+    assert (abs(miss) < 4 * cubes.std(axis=0) / n**0.5).all()
+
+
+def test_constant_noise_has_no_skewness_and_needs_no_call():
+    calls = []
+    p = ig.GaussianModel(lambda a: calls.append(a) or a * T, COV, ["a"])([1, 2, 3])
+    assert np.array_equal(p.model._skewness(p._state, np.ones((3, 2, 1))), np.zeros((3, 2, 2, 2)))
+    assert calls == [1]
 
 
 @every_model
 def test_a_curved_family_that_fills_a_model_has_its_metric(model):
     p = random_point(model, np.random.default_rng(0))
-    names = [f"u{i}" for i in range(model.dim)]
-    curved = ig.CurvedFamily(model, lambda **u: model.from_coords([u[n] for n in names]), names)
-    q = curved.from_coords(p.coords())
+    q = filling(model).from_coords(p.coords())
     assert_same_form(ig.fisher(q), ig.fisher(p), 1e-9)
     x = p.sample(3, rng=0)
     assert_allclose(q.score(x), p.score(x), rtol=1e-8, atol=1e-9)

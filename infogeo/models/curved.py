@@ -131,13 +131,31 @@ class CurvedFamily(Embedded):
         scales = np.where(scales > 0, scales, 1)
         gauge = Gauge(scales, lambda changes, owners: changes * taken(scales, owners))
         score = partial(self._measured_score, image, scales)
-        return Metric([gauge], score, partial(_pulled_back, larger, scales))
+        skewness = partial(self._measured_skewness, image, scales)
+        return Metric([gauge], score, skewness, partial(_pulled_back, larger, scales))
+
+    def _velocities(self, image: State, scales: Array, measured: Array) -> Array:
+        """Take (k, n, m) to velocities in the ambient chart, (n, k, *layout, ambient dim)."""
+        velocities = measured.swapaxes(0, 1) / scales
+        return velocities.reshape(*velocities.shape[:2], *self._layout(image), self.ambient.dim)
+
+    def _measured_skewness(self, image: State, scales: Array, measured: Array) -> Array:
+        """Add up the T of the independent observations."""
+        manifold = self.ambient._manifold
+        axes = manifold.frame_in(image, self._chart)(self._velocities(image, scales, measured))
+        skews = (_by_point(manifold.skew(image, axis, axes)) for axis in axes)
+        return np.stack([skew @ _by_point(axes).mT for skew in skews], axis=1)
 
     def _measured_score(self, image: State, scales: Array, shape: Shape, x: Array) -> Array:
         image = tuple(array.reshape(shape + array.shape[1:]) for array in image)
         score = self.ambient._score_in(image, x, self._chart)
         batch = np.broadcast_shapes(self.support.batch_shape(x), shape)
         return score.reshape(*batch, scales.shape[-1]) / scales.reshape(*shape, scales.shape[-1])
+
+
+def _by_point(vectors: Array) -> Array:
+    """Take (n, k, ...) to (k, n, m)."""
+    return vectors.reshape(*vectors.shape[:2], -1).swapaxes(0, 1)
 
 
 def _pulled_back(larger: Information, scales: Array, slopes: Array, errors: Array) -> Information:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -51,6 +51,8 @@ class Metric(NamedTuple):
     gauges: list[Gauge]
     # Gives the score at x in the measured components of all parts, for points of a batch shape.
     score: Callable[[Shape, Array], Array]
+    # Gives T (k, n, n, n) on n measured velocities at each point, (k, n, m).
+    skewness: Callable[[Array], Array]
     # Gives F from the measured slopes (k, dim, m) and their errors.
     pull_back: Callable[[Array, Array], Information] = _orthonormal
 
@@ -142,13 +144,26 @@ class Embedded(DeclaredModel, Inner):
         rows, shape = self._rows(state)
         root, floors = np.empty((*rows.shape, self.dim)), np.empty(rows.shape)
         scatter = np.empty(len(rows))
-        count = 1 + _BLOCK_VALUES // (1 + self.dim * sum(f.size for f, _ in self._parts))
-        for start in progress(range(0, len(rows), count), len(rows), "Fisher matrices"):
-            block = slice(start, start + count)
-            metric = self._metric(rows[block])
+        for block, metric in self._blocks(rows, "Fisher matrices"):
             found = metric.pull_back(*self._slopes(rows[block], metric))
             root[block], floors[block], scatter[block] = found
         return Information(*(a.reshape(shape + a.shape[1:]) for a in (root, floors, scatter)))
+
+    def _skewness(self, state: State, axes: Array) -> Array:
+        rows, shape = self._rows(state)
+        n = axes.shape[-2]
+        axes = np.broadcast_to(axes, (*shape, n, self.dim)).reshape(len(rows), n, self.dim)
+        tensor = np.empty((len(rows), n, n, n))
+        for block, metric in self._blocks(rows, "skewness"):
+            tensor[block] = metric.skewness(axes[block] @ self._slopes(rows[block], metric)[0])
+        return tensor.reshape(*shape, n, n, n)
+
+    def _blocks(self, rows: Array, label: str) -> Iterator[tuple[slice, Metric]]:
+        """Give as many rows at a time as have slopes that fit in memory, with their metric."""
+        count = 1 + _BLOCK_VALUES // (1 + self.dim * sum(f.size for f, _ in self._parts))
+        for start in progress(range(0, len(rows), count), len(rows), label):
+            block = slice(start, start + count)
+            yield block, self._metric(rows[block])
 
     def _slopes(self, rows: Array, metric: Metric) -> tuple[Array, Array]:
         """Give the measured J (k, dim, m), and the length of its error for each parameter."""

@@ -162,7 +162,26 @@ class GaussianModel(Embedded):
             gauges.append(Gauge(scales, noise.whiten_mean))
         if "cov" not in self._constants:
             gauges.append(Gauge(noise.cov_scale, noise.whiten_cov))
-        return Metric(gauges, partial(self._measured_score, mean, noise))
+        score = partial(self._measured_score, mean, noise)
+        return Metric(gauges, score, partial(self._measured_skewness, noise))
+
+    def _skewness(self, state: State, axes: Array) -> Array:
+        if "cov" in self._constants:
+            return np.zeros(self._batch_shape(state) + axes.shape[-2:-1] * 3)
+        return super()._skewness(state, axes)
+
+    def _measured_skewness(self, noise: Variances | Covariance, velocities: Array) -> Array:
+        """Give T(u, v, w) = aᵤᵀB_w aᵥ + its cyclic shifts + tr(BᵤBᵥB_w).
+
+        Here a is the whitened slope of the mean, and B that of the covariance.
+        """
+        width = 0 if "mean" in self._constants else math.prod(noise.layout)
+        a, b = velocities[..., :width], noise.cov_changes(velocities[..., width:])
+        tensor = noise.traces(b)
+        if width:
+            forms = noise.forms(a, b)
+            tensor += forms + forms.transpose(0, 2, 3, 1) + forms.transpose(0, 3, 1, 2)
+        return tensor
 
     def _measured_score(
         self, mean: Array, noise: Variances | Covariance, shape: Shape, x: Array

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from infogeo.core.domains import Symmetric
 from infogeo.core.model import Model
 from infogeo.core.point import State
 from infogeo.families.centered_normal import CenteredNormal
@@ -46,6 +47,18 @@ class Variances:
         """Give the score in the components of `whiten_cov`, from whitened residuals."""
         score = (white**2 - 1) / math.sqrt(2 * self._copies)
         return score.sum(axis=-1, keepdims=True) if self._copies > 1 else score
+
+    def cov_changes(self, components: Array) -> Array:
+        """Give the diagonals of the whitened changes B, from n results of `whiten_cov` a point."""
+        return components * math.sqrt(2 / self._copies)
+
+    def forms(self, a: Array, b: Array) -> Array:
+        """Give aᵥᵀBᵤa_w, shape (k, n, n, n)."""
+        return np.stack([(a * b[:, u, None]) @ a.mT for u in range(b.shape[1])], axis=1)
+
+    def traces(self, b: Array) -> Array:
+        """Give tr(BᵤBᵥB_w), shape (k, n, n, n)."""
+        return self._copies * self.forms(b, b)
 
 
 class Covariance:
@@ -87,6 +100,17 @@ class Covariance:
 
     def cov_score(self, white: Array) -> Array:
         return self._components(outer(white, white) - np.eye(*self.layout))
+
+    def cov_changes(self, components: Array) -> Array:
+        return Symmetric(*self.layout).unflatten(components / self._triangle[1])
+
+    def forms(self, a: Array, b: Array) -> Array:
+        return a[:, None] @ b @ a.mT[:, None]
+
+    def traces(self, b: Array) -> Array:
+        shape = *b.shape[:2], -1
+        products = ((b[:, u, None] @ b).reshape(shape) for u in range(b.shape[1]))
+        return np.stack([product @ b.reshape(shape).mT for product in products], axis=1)
 
     @cached_property
     def _triangle(self) -> tuple[Array, Array]:
