@@ -13,11 +13,13 @@ from infogeo.core.inputs import first_index
 from infogeo.core.point import Point, State
 from infogeo.numerics import Array, circle
 from infogeo.numerics.arrays import flat, length
-from infogeo.numerics.patches import LOUDEST
 from infogeo.numerics.peaks import Lens
 
 if TYPE_CHECKING:
     from infogeo.core.model import Model
+
+# The most relative error that F may have.
+_LOUDEST = 0.03
 
 
 def root_of(model: Model, state: State) -> tuple[Array, Array]:
@@ -32,7 +34,7 @@ def root_of(model: Model, state: State) -> tuple[Array, Array]:
 
 def checked_root(model: Model, state: State) -> Array:
     root, noise = root_of(model, state)
-    if not (is_regular := np.asarray(noise < 0.1)).all():
+    if not (is_regular := np.asarray(noise < _LOUDEST)).all():
         p = Point(model, state, is_regular.shape)[first_index(~is_regular)]
         raise ValueError(
             f"F is singular at {p}, so there is no geometry there; ig.cramer_rao names the "
@@ -89,7 +91,7 @@ class Metric:
     def roots(self, x: Array) -> tuple[Array, Array]:
         def find(state: State, _: Array) -> Array:
             root, noise = root_of(self.model, state)
-            return np.c_[np.where(noise < LOUDEST, noise, np.nan), flat(root)]
+            return np.c_[np.where(noise < _LOUDEST, noise, np.nan), flat(root)]
 
         (n, d), (rows, log_slopes) = x.shape, self._lens.shifted(x)
         found = tried(self.model, rows, find, np.full((n, 1 + d * d), np.nan))

@@ -11,6 +11,7 @@ import numpy as np
 from infogeo.core.connections import Connection, Solved
 from infogeo.core.curves import Curve, SolvedCurve
 from infogeo.core.fields import Metric, checked_root, opened
+from infogeo.core.inputs import first_index
 from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import Point, State
 from infogeo.errors import ConvergenceError
@@ -70,10 +71,11 @@ class Measured(Manifold):
         return self.model._skewness(p, np.linalg.inv(checked_root(self.model, p)).mT)
 
     def _symbols(self, p: State, alpha: float) -> Array:
-        def in_chart(jet: Jet, _: Array) -> Array:
+        def in_frame(jet: Jet, _: Array) -> Array:
             return _lowered(_in_frame(jet.slopes, jet.inverse, 1))
 
-        root, symbols = checked_root(self.model, p), self._at_points(p, None, 1, in_chart)
+        root = checked_root(self.model, p)
+        symbols = self._at_points(p, Metric(self.model), False, 1, in_frame)
         symbols = symbols - alpha / 2 * self._skewness(p, alpha) if alpha else symbols
         parts = np.linalg.inv(root), symbols, root, root
         return np.einsum("...kc,...cab,...ai,...bj->...kij", *parts, optimize=True)
@@ -94,29 +96,33 @@ class Measured(Manifold):
 
         if self.model.dim == 1:
             return np.zeros((*self.model._batch_shape(p), 1, 1, 1, 1))
-        return self._at_points(p, alpha, 2, from_jet)
+        return self._at_points(p, opened(self.model, p), bool(alpha), 2, from_jet)
 
     def _at_points(
-        self, p: State, alpha: float | None, order: int, use: Callable[[Jet, Array], Array]
+        self,
+        p: State,
+        metric: Metric,
+        needs_skew: bool,
+        order: int,
+        use: Callable[[Jet, Array], Array],
     ) -> Array:
         """Centre a patch on each point. Derivatives of an order need only so many axes at once."""
-        model, metric = self.model, Metric(self.model)
-        survey = _survey(metric, bool(alpha), order, (8, 6, 4), _POINT_BUDGET)
-        coords = model._coords(p, "params")
+        model, coords = self.model, metric.locate(p)
+        survey = _survey(metric, needs_skew, order, (8, 6, 4), _POINT_BUDGET)
         x, parts = coords.reshape(-1, model.dim), []
         step = 1 + _BLOCK_SIZE // (len(survey.powers) * model.dim**3)
         for start in progress(range(0, max(1, len(x)), step), len(x), "derivatives of F"):
             patches = survey.fit(x[start : start + step])
             parts.append(use(survey.read(patches, patches.centres, order), patches.steps))
         tensors = np.concatenate(parts)
-        for row in x[np.isnan(flat(tensors)).any(axis=1)][:1]:
-            state = model._from_coords(row, "params")
-            self.check(state, bool(alpha))
+        if (failed := np.isnan(flat(tensors)).any(axis=1).reshape(coords.shape[:-1])).any():
+            point = Point(model, p, failed.shape)[first_index(failed)]
+            self.check(point._state, needs_skew)
             raise ConvergenceError(
-                f"the derivatives of F at {Point(model, state, ())} cannot be found to about 1%: "
-                "F is too noisy, too uneven or too nearly singular there"
+                f"the derivatives of F at {point} cannot be found to about 1%: F is too noisy, "
+                "too uneven or too nearly singular there"
             )
-        return tensors.reshape(coords.shape[:-1] + tensors.shape[1:])
+        return tensors.reshape(failed.shape + tensors.shape[1:])
 
     def excuse(self, p: State, q: State, alpha: float) -> str:
         for end in (p, q):

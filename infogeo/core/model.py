@@ -235,10 +235,13 @@ class Model(ABC):
     def _skewness(self, state: State, axes: Array) -> Array:
         """Give T = E[score³] on velocities in "params", (*batch, k, dim), as (*batch, k, k, k).
 
-        Only a model whose geometry is measured is asked. It is given the velocities, since T in an
+        A model whose geometry is measured overrides this. It is given the velocities, since T in an
         ill-conditioned chart would have lost its digits.
         """
-        raise NotImplementedError
+        manifold, shape = self._manifold, self._batch_shape(state)
+        axes = np.moveaxis(np.broadcast_to(axes, shape + axes.shape[-2:]), -2, 0)
+        white = manifold.frame_in(state, "params")(axes)
+        return np.einsum("ij...a,k...a->...ijk", manifold.skew(state, white[:, None], white), white)
 
     def _inverse_fisher(self, state: State) -> Array:
         """Give F⁻¹ in the "params" chart, where F is often too ill-conditioned to invert."""

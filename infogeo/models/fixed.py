@@ -109,3 +109,6 @@ class Fixed(Inner):
         root, floors, scatter = self.parent._information(state)
         found = Information.of_columns(root[..., self._axes], floors[..., self._axes])
         return found._replace(scatter=scatter)
+
+    def _skewness(self, state: State, axes: Array) -> Array:
+        return self.parent._skewness(state, axes @ np.eye(self.parent.dim)[self._axes])

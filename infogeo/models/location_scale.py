@@ -9,12 +9,14 @@ import numpy as np
 
 from infogeo.core.domains import POSITIVE, REAL, Domain, Interval
 from infogeo.core.information import Information
+from infogeo.core.manifold import Manifold
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State
 from infogeo.core.scipy_forms import scipy_classes
 from infogeo.core.supports import as_support
 from infogeo.families.scipy_twins import as_single_point
 from infogeo.models.density import DensityModel
+from infogeo.models.location_scale_geometry import HalfPlane
 from infogeo.numerics import Array, Shape
 
 
@@ -42,6 +44,10 @@ class Moved(Model):
     @abstractmethod
     def _noise_information(self) -> Information: ...
 
+    @property
+    @abstractmethod
+    def _noise_skewness(self) -> Array: ...
+
     def _place(self, state: State) -> tuple[Array, Array]:
         given = dict(zip(self.parameters, state, strict=True))
         loc, scale = np.broadcast_arrays(given.get("loc", 0.0), given.get("scale", 1.0))
@@ -68,6 +74,14 @@ class Moved(Model):
 
     def _fisher(self, state: State) -> Array:
         return self._information(state).matrix
+
+    def _skewness(self, state: State, axes: Array) -> Array:
+        axes = axes / self._place(state)[1][..., None, None]
+        return np.einsum("abc,...ia,...jb,...kc->...ijk", self._noise_skewness, axes, axes, axes)
+
+    @property
+    def _manifold(self) -> Manifold:
+        return HalfPlane(self) if self.dim == 2 else super()._manifold
 
     def _log_root_det(self, state: State) -> Array:
         unit = np.linalg.slogdet(self._noise_information.root).logabsdet
@@ -162,6 +176,10 @@ class LocationScale(Moved):
     @cached_property
     def _noise_information(self) -> Information:
         return self._origin.model._information(self._origin._state)
+
+    @cached_property
+    def _noise_skewness(self) -> Array:
+        return self._origin.model._skewness(self._origin._state, np.eye(self.dim))
 
 
 class Location(LocationScale):

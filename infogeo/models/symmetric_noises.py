@@ -20,6 +20,8 @@ from infogeo.numerics.logs import exp_gap, log_gap
 class _Symmetric(Moved):
     # The diagonal of F at scale 1. Symmetry makes the rest zero.
     _diagonal: tuple[float, float]
+    # The entries of T for (loc, loc, scale) and for scale alone.
+    _cubes: tuple[float, float]
 
     @abstractmethod
     def _pull(self, z: Array) -> Array:
@@ -33,6 +35,11 @@ class _Symmetric(Moved):
     def _noise_information(self) -> Information:
         sizes = np.sqrt(self._diagonal)
         return Information(np.diag(sizes), ROUNDING * sizes)
+
+    @property
+    def _noise_skewness(self) -> Array:
+        mixed, own = self._cubes
+        return np.array([[[0, mixed], [mixed, 0]], [[mixed, 0], [0, own]]])
 
     def _fisher(self, state: State) -> Array:
         scale = self._place(state)[1][..., None, None]
@@ -64,6 +71,11 @@ class Student(_Symmetric):
     @property
     def _diagonal(self) -> tuple[float, float]:  # type: ignore[override]
         return (self.df + 1) / (self.df + 3), 2 * self.df / (self.df + 3)
+
+    @property
+    def _cubes(self) -> tuple[float, float]:  # type: ignore[override]
+        df, shared = self.df, 2 * (self.df - 1) / (self.df + 3) / (self.df + 5)
+        return shared * (df + 1), shared * 4 * df
 
     def _log_noise(self, z: Array) -> Array:
         from scipy.special import poch
@@ -122,7 +134,7 @@ class Laplace(_Symmetric):
            [0.  , 0.25]])
     """
 
-    _diagonal = (1.0, 1.0)
+    _diagonal, _cubes = (1.0, 1.0), (0.0, 2.0)
     _noise_entropy = 1 + math.log(2)
 
     def _log_noise(self, z: Array) -> Array:
@@ -154,6 +166,7 @@ class Logistic(_Symmetric):
     """
 
     _diagonal = (1 / 3, (math.pi**2 + 3) / 9)
+    _cubes = (1 / 3, math.pi**2 / 3)
     _noise_entropy = 2.0
 
     def _log_noise(self, z: Array) -> Array:

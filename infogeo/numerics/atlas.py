@@ -40,22 +40,21 @@ class Atlas:
             known = self._patches
             index[rows], is_held = _nearest(x[rows], known.centres, known.reach)
             if len(rows := rows[~is_held]):
-                guess = known.best_steps[index[rows]] if len(known.centres) else np.nan * x[rows]
-                self._add(x[rows], np.where(index[rows, None] < 0, np.nan, guess))
+                self._add(x[rows], known.take(index[rows]) if index[rows[0]] >= 0 else None)
         found = self.survey.read(self._patches.take(index[index >= 0]), x[index >= 0], order)
         jet = Jet(*(np.full((len(x), *a.shape[1:]), np.nan) for a in found))
         for whole, part in zip(jet, found, strict=True):
             whole[index >= 0] = part
         return jet
 
-    def _add(self, x: Array, steps: Array) -> None:
-        """Centre patches on enough of the rows to hold them all, if the guessed steps are right."""
-        if np.isnan(steps).all():  # a few scouts show the steps
+    def _add(self, x: Array, neighbours: Patches | None) -> None:
+        """Centre patches on enough rows to hold them all, if they are like their neighbours."""
+        if neighbours:
+            reach = neighbours.best_steps * self.survey.degree / 6
+            chosen = _spread(x, reach, 1 + _BLOCK_SIZE // self._size)
+        else:  # a few scouts show the steps
             chosen = np.unique(np.linspace(0, len(x) - 1, 3).astype(int))
-            new = self.survey.fit(x[chosen])
-        else:
-            chosen = _spread(x, steps * self.survey.degree / 6, 1 + _BLOCK_SIZE // self._size)
-            new = self.survey.fit(x[chosen], steps[chosen])
+        new = self.survey.fit(x[chosen], neighbours and neighbours.take(chosen))
         self._patches = Patches(*map(np.concatenate, zip(self._patches, new, strict=True)))
         for _ in chosen:
             next(self._ticks)

@@ -4,6 +4,8 @@ Each patch chooses its steps so that its highest differences are near the noise.
 in the frame that is orthonormal at its centre, where no direction is lost in the others' rounding.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -15,8 +17,8 @@ from infogeo.numerics.arrays import flat, length
 _MAX_TRIES = 12
 # A step is kept if it is within these factors of the best.
 _LEAST_GROWTH, _MOST_GROWTH = 0.7, 4.0
-# Differences that do not fall with the step are noise, up to this size.
-LOUDEST = 3e-3
+# Differences that do not fall with the step are noise, if under this or near the stated error.
+_QUIET = 1e-4
 
 
 class Field(Protocol):
@@ -56,7 +58,7 @@ class Patches(NamedTuple):
     noise: Array
     coefficients: Array  # (n, monomials, entries)
 
-    def take(self, index: Array | slice) -> "Patches":
+    def take(self, index: Array | slice) -> Patches:
         return Patches(*(array[index] for array in self))
 
 
@@ -76,58 +78,73 @@ class Survey(NamedTuple):
         """Give the best step against the metric's own scale. The slopes err by noise over that."""
         return noise ** (1 / (self.degree + 1))
 
-    def fit(self, x: Array, guess: Array | None = None) -> Patches:
+    def fit(self, x: Array, neighbours: Patches | None = None) -> Patches:
         """Make a patch about each row. One that fails has NaN for its noise."""
         (n, d), (low, high) = x.shape, self.field.ends
-        roots, noise = self.field.roots(x)
-        inverse, share = np.linalg.inv(roots), self.blur(noise)[:, None]
-        first, longest = (share * s for s in self.field.scales(x, length(inverse)))
-        steps, most = first if guess is None else np.fmin(guess, 4 * longest), 4 * longest
-        room, tops = np.stack([x - low, high - x]), np.full(x.shape, np.inf)
-        entries = d * d + (d**3 if self.skewness else 0)
-        blank = np.full((n, len(self.powers), entries), np.nan)
-        out = Patches(x, np.ones(x.shape), 0 * x, steps.copy(), roots, np.nan * noise, blank)
-        rows = np.flatnonzero(np.isfinite(noise))
+        roots, stated = self.field.roots(x)
+        # A stated error is often far too large, so start below it.
+        noise = np.minimum(stated, np.maximum(stated / 100, 1e-11))
+        noise = np.fmax(noise, np.minimum(neighbours.noise, stated)) if neighbours else noise
+        inverse = np.linalg.inv(roots)
+        first, longest = self.field.scales(x, length(inverse))
+        most, share = 4 * self.blur(stated)[:, None] * longest, self.blur(noise)[:, None]
+        steps = np.fmin(neighbours.best_steps, most) if neighbours else share * first
+        room, expected = np.stack([x - low, high - x]), np.full(x.shape, np.inf)
+        blank = np.full((n, len(self.powers), d * d + (d**3 if self.skewness else 0)), np.nan)
+        out = Patches(x, np.ones(x.shape), 0 * x, steps, roots, np.nan * noise, blank)
+        rows = np.flatnonzero(np.isfinite(stated))
         for attempt in range(_MAX_TRIES):
             if not len(rows):
                 break
             signed, is_one_sided = self._placed(x[rows], steps[rows], room[:, rows])
             own = [stencils.stencil(self.degree, self.most_axes, tuple(s)) for s in is_one_sided]
             moves = np.array([each.nodes for each in own]) * signed[:, None]
-            near = x[rows, None] + moves[:, 1:]
-            white = self.field.roots(near.reshape(-1, d))[0].reshape(*near.shape, d)
-            white = white @ inverse[rows, None]
-            changes = (white.mT @ white - np.eye(d)).reshape(*near.shape[:2], -1)
-            sizes = [each.differences[:, 1:] @ c for each, c in zip(own, changes, strict=True)]
-            growth, top = self._growth(abs(np.array(sizes)).max(axis=-1), noise[rows])
+            changes = self._changes(x[rows], moves, inverse[rows])
+            sizes = abs(np.array([each.differences for each in own]) @ changes).max(axis=-1)
 
-            is_stuck = (top > tops[rows] / 2) & (growth < _LEAST_GROWTH) & (top < LOUDEST)
-            noise[rows] = np.maximum(noise[rows], 3 * np.where(is_stuck, top, 0).max(axis=1))
+            top = np.where(self._holds(self.degree), sizes[..., None], 0).max(axis=1)
+            is_noise = (top > expected[rows]) & (top < np.maximum(_QUIET, 10 * stated[rows, None]))
+            noise[rows] = np.maximum(noise[rows], 3 * np.where(is_noise, top, 0).max(axis=1))
+            most[rows] *= np.where(is_noise, 100, 1)
             failed = np.isnan(changes).any(axis=-1)
-            growth = np.where(failed.any(axis=1)[:, None], 1, np.where(is_stuck, 1, growth))
-            growth *= _retreat(failed, moves[:, 1:], room, rows)
-            best = np.minimum(abs(signed) * growth, most[rows])
-            best = np.minimum(best, room[:, rows].max(axis=0) / self.degree)
-            is_long = best < _LEAST_GROWTH * abs(signed)
-            is_short = (best > _MOST_GROWTH * abs(signed)) & (attempt < _MAX_TRIES / 2)
-            is_done = ~(is_long | is_short).any(axis=1) & ~failed.any(axis=1)
-            steps[rows], tops[rows] = best, np.where(is_long, top, np.inf)
-            most[rows] = np.where(is_long, best, most[rows])
+            growth = self._growth(sizes, noise[rows])
+            growth = np.where(
+                failed.any(axis=1)[:, None], _retreat(failed, moves, room, rows), growth
+            )
+            widest = np.minimum(most[rows], room[:, rows].max(axis=0) / self.degree)
+            growth = np.minimum(growth, widest / abs(signed))
+            is_long = growth < _LEAST_GROWTH
+            is_short = (growth > _MOST_GROWTH) & (attempt < _MAX_TRIES / 2)
+            steps[rows] = growth * abs(signed)
+            most[rows] = np.where(is_long, steps[rows], most[rows])
+            expected[rows] = np.where(is_long, top * growth ** (self.degree / 2), np.inf)
 
-            done = rows[is_done]
-            values = np.pad(changes[is_done], [(0, 0), (1, 0), (0, 0)])
-            if self.skewness and len(done):
-                at = (x[done, None] + moves[is_done]).reshape(-1, d)
-                skew = self.skewness(at, inverse[done].mT.repeat(moves.shape[1], axis=0))
-                values = np.concatenate([values, skew.reshape(*values.shape[:2], -1)], axis=-1)
-            for row, i, value in zip(done, np.flatnonzero(is_done), values, strict=True):
-                out.coefficients[row] = own[i].coefficients @ (value - value[0])
-                out.coefficients[row, 0] = value[0]
-            reach = abs(signed) * self.degree / np.where(is_one_sided, 16, 4)
-            out.steps[done], out.reach[done] = signed[is_done], reach[is_done]
-            out.best_steps[done], out.noise[done] = best[is_done], noise[done]
+            is_done = ~(is_long | is_short).any(axis=1) & ~failed.any(axis=1)
+            if len(done := rows[is_done]):
+                values = changes[is_done]
+                if self.skewness:
+                    near = (x[done, None] + moves[is_done]).reshape(-1, d)
+                    skew = self.skewness(near, inverse[done].mT.repeat(moves.shape[1], axis=0))
+                    values = np.concatenate([values, skew.reshape(*values.shape[:2], -1)], axis=-1)
+                fits = np.array([own[i].coefficients for i in np.flatnonzero(is_done)])
+                out.coefficients[done] = fits @ (values - values[:, :1])
+                out.coefficients[done, 0] = values[:, 0]
+                reach = abs(signed) * self.degree / np.where(is_one_sided, 16, 4)
+                out.steps[done], out.reach[done] = signed[is_done], reach[is_done]
+                out.noise[done] = noise[done]
             rows = rows[~is_done]
         return out
+
+    def _changes(self, x: Array, moves: Array, inverse: Array) -> Array:
+        """Give the change in the metric at each node, in the frame of the first."""
+        near, d = x[:, None] + moves[:, 1:], x.shape[1]
+        white = self.field.roots(near.reshape(-1, d))[0].reshape(*near.shape, d) @ inverse[:, None]
+        changes = (white.mT @ white - np.eye(d)).reshape(*near.shape[:2], d * d)
+        return np.pad(changes, [(0, 0), (1, 0), (0, 0)])
+
+    def _holds(self, least_degree: int) -> Array:
+        """Tell which axes each monomial holds, if it has at least this degree."""
+        return (self.powers > 0) & (self.powers.sum(axis=1) >= least_degree)[:, None]
 
     def _placed(self, x: Array, steps: Array, room: Array) -> tuple[Array, Array]:
         """Turn away from a wall. Give steps that float64 takes exactly, and which are one-sided."""
@@ -137,18 +154,13 @@ class Survey(NamedTuple):
         is_one_sided = room.min(axis=0) <= steps * self.degree / 2
         return np.where(is_one_sided & (room[0] > room[1]), -steps, steps), is_one_sided
 
-    def _growth(self, sizes: Array, noise: Array) -> tuple[Array, Array]:
-        """Give the best factor for each step, and the highest difference along its axis.
-
-        With the best steps, the differences fall geometrically to the noise.
-        """
-        degrees, holds = self.powers.sum(axis=1)[1:, None], self.powers[1:] > 0
-        sizes, noise = sizes[:, 1:, None], noise[:, None, None]
-        factors = self.blur(noise) / sizes ** (1 / degrees)
-        by_highest = np.where(holds & (degrees >= self.degree - 1), factors, np.inf).min(axis=1)
-        by_all = np.where(holds & (sizes > 3 * noise), factors, np.inf).min(axis=1)
-        top = np.where(holds & (degrees == self.degree), sizes, 0).max(axis=1)
-        return np.maximum(by_highest, by_all).clip(1e-3, 1e3), top
+    def _growth(self, sizes: Array, noise: Array) -> Array:
+        """Give factors for the steps, with which differences fall geometrically to the noise."""
+        sizes, noise = sizes[..., None], noise[:, None, None]
+        factors = self.blur(noise) / sizes ** (1 / self.powers.sum(axis=1).clip(1)[:, None])
+        by_highest = np.where(self._holds(self.degree - 1), factors, np.inf).min(axis=1)
+        by_all = np.where(self._holds(1) & (sizes > 3 * noise), factors, np.inf).min(axis=1)
+        return np.maximum(by_highest, by_all).clip(1e-3, 1e3)
 
     def read(self, patches: Patches, x: Array, order: int) -> Jet:
         """Evaluate each patch at its row of x, with derivatives up to an order of 1 or 2."""
