@@ -110,7 +110,7 @@ class Metric:
 
 
 def opened(model: Model, *points: State) -> Metric:
-    """Take logarithms at each end towards which F grows, since paths beside it are exponential.
+    """Take logarithms at each end towards which F grows or fades, since paths bend sharply there.
 
     Where no end is declared, 0 counts as one if the model fails there.
     """
@@ -125,17 +125,16 @@ def opened(model: Model, *points: State) -> Metric:
     walls = np.where(is_beside_zero, 0, plain.ends)
     where = sides, axes = np.nonzero(np.isfinite(walls) & (own != walls))
 
-    def sizes(shares: list[float], chosen: Array | slice = slice(None)) -> Array:
+    def log_sizes(shares: list[float], chosen: Array | slice = slice(None)) -> Array:
         rows = np.repeat(nearest[where][None, chosen], len(shares), axis=0)
-        index = np.arange(rows.shape[1]), axes[chosen]
-        rows[:, *index] = (walls[where] + np.outer(shares, own[where] - walls[where]))[:, chosen]
-        roots = plain.roots(rows.reshape(-1, model.dim))[0]
-        return length(roots, -2).reshape(rows.shape)[:, *index]
+        moved = walls[where] + np.outer(shares, own[where] - walls[where])
+        rows[:, np.arange(rows.shape[1]), axes[chosen]] = moved[:, chosen]
+        return np.log(length(plain.roots(rows.reshape(-1, model.dim))[0], -2)).reshape(rows.shape)
 
-    here, nearer = sizes([1, 0.25])
-    is_wall = ~(nearer < 1.4 * here)
+    here, nearer = log_sizes([1, 0.25])
+    is_wall = ~(abs(nearer - here) < 0.35).all(axis=-1)
     is_doubtful = is_wall & is_beside_zero[where]
-    is_wall[is_doubtful] = np.isnan(sizes([0], is_doubtful)[0])
+    is_wall[is_doubtful] = np.isnan(log_sizes([0], is_doubtful)[0, :, 0])
     endless[sides[is_wall], axes[is_wall]] = walls[where][is_wall]
     centre = np.where(np.isinf(endless).all(axis=0), 0, x[0])
     return Metric(model, Lens(*endless, centre, np.ones(model.dim)), np.ptp(x, axis=0))

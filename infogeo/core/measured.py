@@ -18,6 +18,7 @@ from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, linear, measured_paths, shortest_paths, stencils
 from infogeo.numerics.arrays import flat, length
 from infogeo.numerics.atlas import Atlas
+from infogeo.numerics.flows import Flow
 from infogeo.numerics.linear import Linear
 from infogeo.numerics.patches import Jet, Survey
 from infogeo.numerics.paths import Group
@@ -203,6 +204,21 @@ class _Solver(Solved):
     @alone()
     def curve(self, p: State, q: State) -> Curve:
         return _Curve(self, p, q, shortest_paths.PATH_TOLERANCE)
+
+    def follow(self, x: Array, velocity: Array) -> Flow:
+        """Follow two neighbours as well, as far off as the noise of F could have put it."""
+        frame, blur = self.manifold.frame(x), self.manifold.blur(x)[..., None]
+        slip = blur * length(frame(velocity))[..., None]
+        nudge = slip * frame.inverse(np.cos(np.arange(x.shape[-1])))
+        flows = super().follow(x, np.stack([velocity + k * nudge for k in (0, 1, -1)]))
+        offset, sd = flows.offsets[0], length(self.manifold._jet(x).inverse)
+        allowed = np.maximum(1e-5, 100 * blur) * np.maximum(abs(offset), sd) + 100 * slip * sd
+        if (abs(flows.offsets - offset) > allowed).any():
+            raise ConvergenceError(
+                f"a geodesic of {self.model} is too long to be followed from its start: it "
+                "magnifies the errors of F beyond five digits"
+            )
+        return Flow(*(part[0] for part in flows))
 
 
 class _Curve(SolvedCurve):
