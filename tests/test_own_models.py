@@ -77,6 +77,37 @@ def test_a_curved_family_that_fills_a_model_has_its_metric(model):
     assert ig.kl(q, p) < 1e-25
 
 
+def test_a_built_in_ambient_model_may_be_large():
+    gaps = abs(np.subtract.outer(range(100), range(100)))
+    cov, names = (lambda a, reach: a * np.exp(-gaps / reach)), ["a", "reach"]
+    embed = lambda a, reach: {"mean": np.full(100, a), "cov": cov(a, reach)}  # noqa: E731
+    p = ig.CurvedFamily(ig.MultivariateNormal(100), embed, names)(1, 3)
+    assert_same_form(
+        ig.fisher(p), ig.fisher(ig.GaussianModel(lambda a: a, cov, names)(1, 3)), 1e-10
+    )
+
+
+def test_an_ill_conditioned_ambient_model_does_not_look_flat():
+    bound = ig.cramer_rao(OWN["gamma by its mean"][0](shape=1e14, mean=3))
+    miss = abs(bound.sd / [2**0.5 * 1e14, 3e-7] - 1)
+    assert (miss < 1e-10).all()
+    assert (miss <= bound.sd_error).all()
+
+
+@pytest.mark.parametrize("size", [2, 200])
+@pytest.mark.parametrize("level", [1e-3, 1, 1e12])
+def test_a_flat_direction_stays_flat_in_a_built_in_ambient_model(size, level):
+    alpha = level * np.linspace(1, 2, size)
+    model = ig.CurvedFamily(ig.Dirichlet(size), lambda a, b: {"alpha": a * b * alpha}, ["a", "b"])
+    assert np.isinf(ig.cramer_rao(model(0.7, 1.9)).sd).all()
+
+
+def test_the_error_of_a_curved_family_covers_the_rounding_of_its_frame():
+    rates = np.geomspace(1e-250, 1e250, 40)
+    p = ig.CurvedFamily(ig.Poisson(), lambda a: {"rate": a}, ["a"], jacobian=lambda: 1.0)(rates)
+    assert (abs(ig.fisher(p)[:, 0, 0] - 1 / rates) <= ig.fisher_error(p)[:, 0, 0]).all()
+
+
 def test_one_multipole_is_counted_once():
     sky = ig.GaussianModel(np.zeros(5), lambda power: power, {"power": (0, None)})
     assert_allclose(ig.fisher(sky(1)), 2.5, rtol=1e-10)
@@ -247,7 +278,11 @@ def gaussian(mean=decay, cov=1, params=DECAY, **options):
         ),
         (
             lambda: ig.fisher(
-                ig.CurvedFamily(ig.Dirichlet(3001), lambda a: {"alpha": [a] * 3001}, ["a"])(1)
+                ig.CurvedFamily(
+                    ig.fix(ig.MultivariateNormal(80), mean=np.zeros(80)),
+                    lambda a: {"cov": a * np.eye(80)},
+                    ["a"],
+                )(1)
             ),
             ValueError,
             "up to 3,000 dimensions",

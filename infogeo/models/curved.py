@@ -3,26 +3,39 @@
 import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from functools import cached_property, partial
-from typing import Any
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from infogeo.core.domains import UNIT, Angles, Simplex
 from infogeo.core.functions import Arrays, described, taken_names
-from infogeo.core.information import Information
+from infogeo.core.information import ROUNDING, Information
 from infogeo.core.inputs import entry, first_index
 from infogeo.core.labels import EVENT, AxisLabels, as_aligned
-from infogeo.core.model import Model, check_model_type
+from infogeo.core.model import Model, check_model_type, factors_of
 from infogeo.core.point import Point, State
 from infogeo.families.independent import independent
+from infogeo.geometry.metric import has_closed_forms
 from infogeo.models.declared import Params, as_parameters, check_parameter_names
 from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import flat, length, taken
 
-# The ambient F is formed and factored.
-MAX_AMBIENT_DIM = 3000
+# The limit for an ambient model whose F is formed and factored.
+MAX_FACTORED_DIM = 3000
+_PROBES = 32
+# Frames pass through logarithms of parameters, which may reach 700 and are rounded.
+_FRAME_SCATTER = 1e-13
+
+
+class _Root(NamedTuple):
+    """A root of the ambient F at each observation, with its errors as in `Information`."""
+
+    apply: Callable[[Array], Array]
+    scales: Array  # the lengths of its columns, (k, *layout, ambient dim)
+    floors: Array
+    scatter: Array | float
 
 
 class CurvedFamily(Embedded):
@@ -111,18 +124,13 @@ class CurvedFamily(Embedded):
 
     def _metric(self, rows: Array) -> Metric:
         """Measure changes by the diagonal of the ambient F alone, since F may be singular."""
-        if self.ambient.dim > MAX_AMBIENT_DIM:
-            raise ValueError(
-                f"F of a curved family takes an ambient model of up to {MAX_AMBIENT_DIM:,} "
-                f"dimensions, but {self.ambient} has {self.ambient.dim:,}; use GaussianModel, or "
-                "let embed give a batch of independent points"
-            )
         image = self._image(rows)[1]
-        larger = self.ambient._information_in(image, self._chart)
-        scales = flat(np.linalg.norm(larger.root, axis=-2))
-        is_inside = np.isfinite(scales * self._flat(image))
+        with np.errstate(all="ignore"):
+            root = self._ambient_root(image)
+            scales = flat(root.scales)
+            is_inside = np.isfinite(scales * self._flat(image))
         if not is_inside.all():
-            row, *where, _ = first_index(~is_inside.reshape(larger.floors.shape))
+            row, *where, _ = first_index(~is_inside.reshape(root.scales.shape))
             raise ValueError(
                 f"{entry(f'embed({described(self.names, rows[row])})', tuple(where))} is on the "
                 f"boundary of {self.ambient}, where F is undefined; leave out what is certain, or, "
@@ -132,7 +140,36 @@ class CurvedFamily(Embedded):
         gauge = Gauge(scales, lambda changes, owners: changes * taken(scales, owners))
         score = partial(self._measured_score, image, scales)
         skewness = partial(self._measured_skewness, image, scales)
-        return Metric([gauge], score, skewness, partial(_pulled_back, larger, scales))
+        return Metric([gauge], score, skewness, partial(self._pulled_back, image, root, scales))
+
+    def _ambient_root(self, image: State) -> _Root:
+        """Take the frame where it is exact: forming F costs dim² numbers, and half the digits."""
+        ambient = self.ambient
+        if all(has_closed_forms(factor) for factor, _ in factors_of(ambient)):
+            frame = ambient._manifold.frame_in(image, self._chart)
+            probes = _probes(ambient.dim).reshape(
+                -1, 1, *[1] * len(self._layout(image)), ambient.dim
+            )
+            scales = length(frame.T(probes), axis=0)
+            return _Root(frame, scales, ROUNDING * scales, _FRAME_SCATTER)
+        if ambient.dim > MAX_FACTORED_DIM:
+            raise ValueError(
+                f"F of a curved family takes an ambient model of up to {MAX_FACTORED_DIM:,} "
+                f"dimensions, unless it is a built-in exponential family, but {ambient} has "
+                f"{ambient.dim:,}; let embed give a batch of independent points"
+            )
+        root, floors, scatter = ambient._information_in(image, self._chart)
+        return _Root(partial(np.matvec, root), np.linalg.norm(root, axis=-2), floors, scatter)
+
+    def _pulled_back(
+        self, image: State, root: _Root, scales: Array, slopes: Array, errors: Array
+    ) -> Information:
+        """Apply the root of each observation's F to its own part of the slopes."""
+        velocities = self._velocities(image, scales, slopes)
+        inherited = length(_by_point(np.vecdot(abs(velocities), root.floors)))
+        found = Information.of_columns(_by_point(root.apply(velocities)).mT, errors + inherited)
+        scatter = np.broadcast_to(root.scatter, root.floors.shape[:-1])
+        return found._replace(scatter=flat(scatter).max(axis=1))
 
     def _velocities(self, image: State, scales: Array, measured: Array) -> Array:
         """Take (k, n, m) to velocities in the ambient chart, (n, k, *layout, ambient dim)."""
@@ -158,15 +195,15 @@ def _by_point(vectors: Array) -> Array:
     return vectors.reshape(*vectors.shape[:2], -1).swapaxes(0, 1)
 
 
-def _pulled_back(larger: Information, scales: Array, slopes: Array, errors: Array) -> Information:
-    """Apply the root of each observation's F to its own part of the slopes."""
-    root, floors, scatter = larger
-    shape = len(slopes), 1, -1, root.shape[-1]
-    velocities = (slopes / scales[:, None]).reshape(*errors.shape, *shape[2:])
-    columns = np.matvec(root.reshape(*shape, root.shape[-1]), velocities)
-    inherited = length(np.vecdot(abs(velocities), floors.reshape(shape)))
-    found = Information.of_columns(columns.reshape(slopes.shape).mT, errors + inherited)
-    return found._replace(scatter=flat(np.broadcast_to(scatter, floors.shape[:-1])).max(axis=1))
+@cache
+def _probes(dim: int) -> Array:
+    """Give rows Z with ZᵀZ ≈ I. The columns of Z·root then have about the lengths of the root's.
+
+    Those lengths serve only as units and to size errors, so a few rows will do in any dimension.
+    """
+    if dim <= _PROBES:
+        return np.eye(dim)
+    return np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, dim)) / math.sqrt(_PROBES)
 
 
 def reparametrize(model: Model, params: Params, /, **replaced: Callable[..., Any]) -> CurvedFamily:
