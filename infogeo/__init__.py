@@ -34,6 +34,7 @@ from infogeo.families.scipy_twins import from_scipy
 from infogeo.families.segments import exponential_segment, mixture_segment
 from infogeo.families.von_mises import VonMises
 from infogeo.families.wishart import Wishart
+from infogeo.geometry.balls import Ball, geodesic_ball
 from infogeo.geometry.bounds import Bound
 from infogeo.geometry.cells import Cell
 from infogeo.geometry.centroids import centroid
@@ -82,6 +83,7 @@ from infogeo.projection.solution import MaxEntSolution
 __version__ = "0.1.0"
 
 __all__ = [
+    "Ball",
     "Bernoulli",
     "Beta",
     "Binomial",
@@ -151,6 +153,7 @@ __all__ = [
     "from_mixed",
     "from_scipy",
     "geodesic",
+    "geodesic_ball",
     "hellinger",
     "inner",
     "integers",

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from infogeo.core import inputs
-from infogeo.core.domains import REAL
+from infogeo.core.domains import REAL, Interval, as_number
+from infogeo.core.labels import AxisLabels
 from infogeo.core.point import Point
 from infogeo.errors import ConvergenceError
 from infogeo.geometry.bound_input import by_name, positions
 from infogeo.geometry.coordinates import Coordinate, centre_of, labels_in, names_in
-from infogeo.numerics import Array
+from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import length, vector
 from infogeo.numerics.elimination import System, echelon
 
@@ -74,9 +75,8 @@ class Cell:
         labels = labels_in(self._coordinates)
         if isinstance(q, Point):
             q = self._coords(q._ordered_by(labels, "q"))
-        values = by_name(q, "q", self.names, np.nan, labels)
-        inputs.common_shape({"q": values.shape[:-1], "the cell": self.centre.shape[:-1]})
-        pairs = zip(self._coordinates.values(), REAL.checked(values, "q").T, strict=True)
+        values = as_coords(q, self.names, labels, {"the cell": self.centre.shape[:-1]})
+        pairs = zip(self._coordinates.values(), values.T, strict=True)
         offset = vector(*(coordinate.offset(column.T) for coordinate, column in pairs))
         root, ties = self._information
         rounding = np.matvec(abs(ties), 1e-9 * abs(offset) + 1e-15 * abs(values))
@@ -89,15 +89,12 @@ class Cell:
         In one dimension they are the two ends. In two they are a closed curve of `count` rows.
         Beyond, such curves follow each other: one in the plane of each axis and the next.
         """
-        dim, sizes = len(self.names), self.semi_axes
+        sizes = self.semi_axes
         if np.isinf(sizes).any():
             raise ValueError(
                 "the cell is endless along a flat direction; add a prior or fix a name"
             )
-        turns = np.linspace(0, 2 * np.pi, inputs.as_count(count, "count", 4) - 1, endpoint=False)
-        circle = vector(np.cos(turns), np.sin(turns))[[*range(len(turns)), 0]]
-        planes = [circle @ np.eye(2, dim, i) for i in range(dim - 1)] or [np.c_[[-1.0, 1.0]]]
-        sphere = np.concatenate(planes).reshape(-1, *[1] * (sizes.ndim - 1), dim)
+        sphere = unit_sphere(len(self.names), count, sizes.ndim - 1)
         return self.centre + np.matvec(self.axes, sizes * sphere)
 
     def __repr__(self) -> str:
@@ -129,6 +126,30 @@ class Cell:
         sizes[np.sort(ties.diagonal(0, -2, -1))[..., ::-1] == 0] = 0
         first = np.take_along_axis(axes, (axes != 0).argmax(axis=-2, keepdims=True), -2)
         return sizes, axes * np.sign(first) + 0.0
+
+
+def radius_at(level: float | None, dim: int) -> float:
+    """Give the root of the χ²(dim) quantile at a level, or 1 without one."""
+    from scipy.special import gammaincinv
+
+    if level is None:
+        return 1.0
+    return math.sqrt(2 * gammaincinv(dim / 2, as_number(level, "level", Interval(0, 1))))
+
+
+def unit_sphere(dim: int, count: int, ndim: int) -> Array:
+    """Give the rows of a boundary as unit vectors, with `ndim` axes for a batch."""
+    turns = np.linspace(0, 2 * np.pi, inputs.as_count(count, "count", 4) - 1, endpoint=False)
+    circle = vector(np.cos(turns), np.sin(turns))[[*range(len(turns)), 0]]
+    planes = [circle @ np.eye(2, dim, i) for i in range(dim - 1)] or [np.c_[[-1.0, 1.0]]]
+    return np.concatenate(planes).reshape(-1, *[1] * ndim, dim)
+
+
+def as_coords(q: Any, names: tuple[str, ...], labels: AxisLabels, batch: dict[str, Shape]) -> Array:
+    """Read the coordinates that `contains` is given, which must broadcast against a named batch."""
+    values = by_name(q, "q", names, np.nan, labels)
+    inputs.common_shape({"q": values.shape[:-1], **batch})
+    return REAL.checked(values, "q")
 
 
 def _principal_axes(root: Array, flat: Array) -> tuple[Array, Array]:
