@@ -72,7 +72,7 @@ class Measured(Manifold):
         return self.model._skewness(p, np.linalg.inv(checked_root(self.model, p)).mT)
 
     def _symbols(self, p: State, alpha: float) -> Array:
-        def in_frame(jet: Jet, _: Array) -> Array:
+        def in_frame(jet: Jet) -> Array:
             return _lowered(_in_frame(jet.slopes, jet.inverse, 1))
 
         root = checked_root(self.model, p)
@@ -82,7 +82,7 @@ class Measured(Manifold):
         return np.einsum("...kc,...cab,...ai,...bj->...kij", *parts, optimize=True)
 
     def _riemann(self, p: State, alpha: float) -> Array:
-        def from_jet(jet: Jet, steps: Array) -> Array:
+        def from_jet(jet: Jet) -> Array:
             slopes = _in_frame(jet.slopes, jet.inverse, 1)
             symbols, rates = _lowered(slopes), _lowered(_in_frame(jet.bends, jet.inverse, 2))
             if alpha:
@@ -91,8 +91,7 @@ class Measured(Manifold):
             turns = symbols.swapaxes(1, 2) - slopes
             half = rates.swapaxes(1, 2) + np.einsum("nilm,nmjk->nlijk", turns, symbols)
             riemann = half - half.swapaxes(2, 3)
-            error = jet.noise * (length(jet.inverse / steps[..., None]) ** 2).sum(axis=-1)
-            riemann[error > _TRUSTED * np.maximum(1, abs(flat(riemann)).max(axis=1))] = np.nan
+            riemann[jet.doubt > _TRUSTED * np.maximum(1, abs(flat(riemann)).max(axis=1))] = np.nan
             return riemann
 
         if self.model.dim == 1:
@@ -105,7 +104,7 @@ class Measured(Manifold):
         metric: Metric,
         needs_skew: bool,
         order: int,
-        use: Callable[[Jet, Array], Array],
+        use: Callable[[Jet], Array],
     ) -> Array:
         """Centre a patch on each point. Derivatives of an order need only so many axes at once."""
         model, coords = self.model, metric.locate(p)
@@ -114,7 +113,7 @@ class Measured(Manifold):
         step = 1 + _BLOCK_SIZE // (len(survey.powers) * model.dim**3)
         for start in progress(range(0, max(1, len(x)), step), len(x), "derivatives of F"):
             patches = survey.fit(x[start : start + step])
-            parts.append(use(survey.read(patches, patches.centres, order), patches.steps))
+            parts.append(use(survey.read(patches, patches.centres, order)))
         tensors = np.concatenate(parts)
         if (failed := np.isnan(flat(tensors)).any(axis=1).reshape(coords.shape[:-1])).any():
             point = Point(model, p, failed.shape)[first_index(failed)]

@@ -46,7 +46,9 @@ def _step(atlas: Atlas, origins: Array, paths: Array, widths: Array) -> shortest
         # Gauss and Newton's Hessian for |root·v|² is positive, and has no units.
         safe = exact_newton_step(paths, widths, kinetic, (turns @ turns.mT / 3.9, xv / 2, vv))
         step[is_damped], energy[is_damped] = safe[0][is_damped], safe[1][is_damped]
-        fall[is_damped] = np.inf  # or a saddle would pass for a shortest path
+        # A saddle must not pass for a shortest path, unless noise is what makes it look like one.
+        is_doubtful = jet.doubt.max(axis=(1, 2)) * energy > 0.1
+        fall[is_damped] = np.where(is_doubtful, safe[2], np.inf)[is_damped]
 
     columns = root / length(root, -2)[..., None, :]
     rates = np.einsum("...iab,...ak,...bk->...ik", jet.slopes, columns, columns)

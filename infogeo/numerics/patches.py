@@ -1,7 +1,7 @@
 """Local polynomials for a metric that is known only by its values, which are slow and noisy.
 
-Each patch chooses its steps so that its highest differences are near the noise. It holds the metric
-in the frame that is orthonormal at its centre, where no direction is lost in the others' rounding.
+Each patch chooses its steps so that its highest differences are near the noise. It holds Cholesky's
+factor, times the inverse of that at its centre. The metric itself would square the condition.
 """
 
 from __future__ import annotations
@@ -46,7 +46,8 @@ class Jet(NamedTuple):
     bends: Array  # its second derivatives
     skew: Array  # no entries unless it was asked for
     skew_slopes: Array
-    noise: Array
+    noise: Array  # the relative error of the metric
+    doubt: Array  # the error of its second derivatives, along moves of unit length
 
 
 class Patches(NamedTuple):
@@ -99,15 +100,18 @@ class Survey(NamedTuple):
             signed, is_one_sided = self._placed(x[rows], steps[rows], room[:, rows])
             own = [stencils.stencil(self.degree, self.most_axes, tuple(s)) for s in is_one_sided]
             moves = np.array([each.nodes for each in own]) * signed[:, None]
-            changes = self._changes(x[rows], moves, inverse[rows])
-            sizes = abs(np.array([each.differences for each in own]) @ changes).max(axis=-1)
+            near = x[rows, None] + moves
+            found = self.field.roots(near[:, 1:].reshape(-1, d))[0].reshape(len(rows), -1, d, d)
+            found = np.concatenate([roots[rows, None], found], axis=1)
+            changes = ((found - found[:, :1]) @ inverse[rows, None]).reshape(len(rows), -1, d * d)
+            sizes = abs(np.array([each.differences for each in own]) @ changes)
 
-            top = np.where(self._holds(self.degree), sizes[..., None], 0).max(axis=1)
+            top = np.where(self._holds(self.degree), sizes.max(axis=2)[..., None], 0).max(axis=1)
             is_noise = (top > expected[rows]) & (top < np.maximum(_QUIET, 10 * stated[rows, None]))
             noise[rows] = np.maximum(noise[rows], 3 * np.where(is_noise, top, 0).max(axis=1))
             most[rows] *= np.where(is_noise, 100, 1)
             failed = np.isnan(changes).any(axis=-1)
-            growth = self._growth(sizes, noise[rows])
+            growth = self._growth(sizes, noise[rows], flat(abs(roots[rows]) @ abs(inverse[rows])))
             growth = np.where(
                 failed.any(axis=1)[:, None], _retreat(failed, moves, room, rows), growth
             )
@@ -123,8 +127,8 @@ class Survey(NamedTuple):
             if len(done := rows[is_done]):
                 values = changes[is_done]
                 if self.skewness:
-                    near = (x[done, None] + moves[is_done]).reshape(-1, d)
-                    skew = self.skewness(near, inverse[done].mT.repeat(moves.shape[1], axis=0))
+                    axes = np.linalg.inv(found[is_done]).mT.reshape(-1, d, d)
+                    skew = self.skewness(near[is_done].reshape(-1, d), axes)
                     values = np.concatenate([values, skew.reshape(*values.shape[:2], -1)], axis=-1)
                 fits = np.array([own[i].coefficients for i in np.flatnonzero(is_done)])
                 out.coefficients[done] = fits @ (values - values[:, :1])
@@ -134,13 +138,6 @@ class Survey(NamedTuple):
                 out.noise[done] = noise[done]
             rows = rows[~is_done]
         return out
-
-    def _changes(self, x: Array, moves: Array, inverse: Array) -> Array:
-        """Give the change in the metric at each node, in the frame of the first."""
-        near, d = x[:, None] + moves[:, 1:], x.shape[1]
-        white = self.field.roots(near.reshape(-1, d))[0].reshape(*near.shape, d) @ inverse[:, None]
-        changes = (white.mT @ white - np.eye(d)).reshape(*near.shape[:2], d * d)
-        return np.pad(changes, [(0, 0), (1, 0), (0, 0)])
 
     def _holds(self, least_degree: int) -> Array:
         """Tell which axes each monomial holds, if it has at least this degree."""
@@ -154,13 +151,18 @@ class Survey(NamedTuple):
         is_one_sided = room.min(axis=0) <= steps * self.degree / 2
         return np.where(is_one_sided & (room[0] > room[1]), -steps, steps), is_one_sided
 
-    def _growth(self, sizes: Array, noise: Array) -> Array:
-        """Give factors for the steps, with which differences fall geometrically to the noise."""
-        sizes, noise = sizes[..., None], noise[:, None, None]
-        factors = self.blur(noise) / sizes ** (1 / self.powers.sum(axis=1).clip(1)[:, None])
-        by_highest = np.where(self._holds(self.degree - 1), factors, np.inf).min(axis=1)
-        by_all = np.where(self._holds(1) & (sizes > 3 * noise), factors, np.inf).min(axis=1)
-        return np.maximum(by_highest, by_all).clip(1e-3, 1e3)
+    def _growth(self, sizes: Array, noise: Array, terms: Array) -> Array:
+        """Give factors for the steps, with which differences fall geometrically to the noise.
+
+        They fall from the size of the `terms` that make each entry, which may have cancelled.
+        """
+        noise, terms = noise[:, None, None], np.maximum(terms, 1)[:, None]
+        degrees = self.powers.sum(axis=1).clip(1)[:, None]
+        factors = self.blur(noise / terms) / (sizes / terms) ** (1 / degrees)
+        of_seen = np.where(sizes > 3 * noise, factors, np.inf).min(axis=2, keepdims=True)
+        highest = np.where(self._holds(self.degree - 1), factors.min(axis=2)[..., None], np.inf)
+        seen = np.where(self._holds(1), of_seen, np.inf)
+        return np.maximum(highest.min(axis=1), seen.min(axis=1)).clip(1e-3, 1e3)
 
     def read(self, patches: Patches, x: Array, order: int) -> Jet:
         """Evaluate each patch at its row of x, with derivatives up to an order of 1 or 2."""
@@ -170,24 +172,24 @@ class Survey(NamedTuple):
         values = (
             basis @ patches.coefficients / (patches.steps[:, None] ** orders).prod(2)[..., None]
         )
-        metric = values[..., : d * d].reshape(n, len(orders), d, d)
-        is_sound = length(flat(metric[:, 0])) < 1
-        turn = np.linalg.cholesky(np.eye(d) + np.where(is_sound[:, None, None], metric[:, 0], 0)).mT
-        turn[~is_sound] = np.nan
+        factors = values[..., : d * d].reshape(n, len(orders), d, d)
+        turn = np.triu(np.eye(d) + factors[:, 0])
+        turn[~(turn.diagonal(0, 1, 2) > 0).all(axis=1)] = np.nan
         back = np.linalg.inv(turn)
-        metric = back.mT[:, None] @ metric @ back[:, None]
-        bends = np.zeros((n, d, d, d, d) if order > 1 else (n, 0))
+        rates, bends = factors[:, 1 : 1 + d] @ back[:, None], np.zeros((n, 0))
         if order > 1:
-            i, j = np.triu_indices(d)
-            bends[:, i, j] = bends[:, j, i] = metric[:, 1 + d :]
+            bends, (i, j) = np.empty((n, d, d, d, d)), np.triu_indices(d)
+            half = factors[:, 1 + d :] @ back[:, None] + rates[:, i].mT @ rates[:, j]
+            bends[:, i, j] = bends[:, j, i] = half + half.mT
         skew = values[:, : 1 + d, d * d :]
-        if self.skewness:
+        if self.skewness:  # which is held in the frame, and that turns
             skew = skew.reshape(n, 1 + d, d, d, d)
-            for _ in range(3):
-                skew = np.moveaxis(skew @ back[:, None, None], -1, 2)
+            turned = skew[:, :1] @ rates[:, :, None]
+            skew[:, 1:] += turned + turned.mT + turned.swapaxes(2, 4)
         root, inverse = turn @ patches.roots, np.linalg.inv(patches.roots) @ back
-        noise = np.where(is_sound, patches.noise, np.nan)
-        return Jet(root, inverse, metric[:, 1 : 1 + d], bends, skew[:, 0], skew[:, 1:], noise)
+        noise = patches.noise + 0 * turn[:, 0, 0]
+        doubt = noise * length(flat(inverse / patches.steps[..., None])) ** 2
+        return Jet(root, inverse, rates + rates.mT, bends, skew[:, 0], skew[:, 1:], noise, doubt)
 
 
 def _retreat(failed: Array, moves: Array, room: Array, rows: Array) -> Array:
