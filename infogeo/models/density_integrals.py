@@ -17,7 +17,6 @@ from infogeo.models.density_scores import TRUSTED, Function, Grid, Tally, check_
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import length
 from infogeo.numerics.importance import weighted_draws
-from infogeo.numerics.nodes import Nodes
 from infogeo.numerics.panel_sums import Sums
 from infogeo.numerics.panels import Panels, halves, rules
 from infogeo.numerics.quadrature import Nest, blocks
@@ -65,9 +64,15 @@ def covers(model: DensityModel, coords: Array) -> Iterator[Cover]:
     _, axes, _ = integral(model._logs, coords, model.support, 0).problem
     tolerance = _TOLERANCES[len(axes) - 1]
 
+    def with_stand_in(rows: Array, x: Array) -> Array:
+        """Let log p stand in for the scores, since a panel costs far more to split for them."""
+        return model._logs(rows, x).repeat(2, axis=0)
+
+    function = with_stand_in if len(axes) == 1 else model._logs
+
     def attempt(owners: Array, tolerance: float, peaks: list[Array]) -> tuple[Cover, Array, Array]:
         space = functools.reduce(with_breaks, peaks, model.support)
-        rule, sums = _settled(integral(model._logs, coords, space, tolerance), owners)
+        rule, sums = _settled(integral(function, coords, space, tolerance), owners)
         errors = np.exp(sums.log_errors[0] - sums.logs[0])
         return Cover(rule, space, tolerance, peaks), np.exp(sums.logs[0]), errors
 
@@ -180,14 +185,18 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     table: Array = starts[:, None] + np.arange(counts.max()) % counts[:, None]
     nest = Nest(*integral(model._logs, tally.coords, cover.space, 0).problem[:2], np.inf)
     nodes, log_weights = placed(nest, cover.rule)
+    # Differences try wider steps than the test for a moving support, and would meet its zeros.
+    may_move = model._user_score is not None
 
     def at(function: Function, rows: Array, points: Array) -> Array:
+        nonlocal may_move
         index = table[points].ravel()
         trials = outer.take(panels.owner[index])
         trials = trials._replace(owners=np.arange(len(rows)).repeat(table.shape[1]))
-        there = Nodes._make([*(array[index] for array in nodes[:-1]), nodes.stencil])
+        there = nodes._replace(x=nodes.x[index], places=nodes.places[index])
         nest.integrand = integral(function, rows, cover.space, 0).problem[0]
         values = nest.ingredients(trials, np.arange(len(index)), there)
+        may_move = may_move or bool((values[1] == -np.inf).any())
         return values.reshape(len(values), len(rows), table.shape[1], -1)
 
     grid = Grid(tally.coords[owners], log_weights[table], lambda *arguments: at(*arguments)[1:])
@@ -203,7 +212,7 @@ def _add_panels(tally: Tally, cover: Cover, is_first: bool, may_split: Array) ->
     seen = tally.mass[owners, None] + np.vecdot(masses, is_own[:, None])
     sizes = np.vecdot(parts, is_own[:, None]) + length(tally.root[owners].mT) ** 2
     sizes = np.sqrt(sizes / seen)[..., None]
-    if is_first:
+    if is_first and may_move:
         check_support(model, grid, logs, roots, values, (logs == -np.inf).any(axis=(1, 2)))
 
     # The error in ∫ p·score², and in ∫ p·score, which shows where a score changes its sign.

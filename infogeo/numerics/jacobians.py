@@ -22,7 +22,7 @@ _FIRST_STEP = 1.1e-5
 _MAX_RUNGS, _BISECTIONS = 20, 18
 # The share of a slope that a jump nearby may put in doubt.
 _BEARABLE = 0.02
-_BLOCK_VALUES = 2**18
+_BLOCK_VALUES = 2**16
 
 
 class Slopes(NamedTuple):
