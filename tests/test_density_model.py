@@ -310,6 +310,35 @@ def test_density_and_score_broadcast():
     assert ig.fisher(NORMAL([], 1)).shape == (0, 2, 2)
 
 
+def test_equal_points_share_a_call():
+    calls = []
+
+    def logpdf(x, m, s):
+        calls.append(m)
+        return normal(x, m, s)
+
+    m, x = np.array([1, 1, 0, 1, 0]), np.array([[0.5], [2]])
+    assert_array_equal(ig.DensityModel(logpdf, PLACE, LINE)(m, 2).logpdf(x), normal(x, m, 2))
+    assert sorted(calls) == [0, 1]
+
+
+def test_score_checks_the_mass_once_at_a_point():
+    sizes = []
+
+    def logpdf(x, m, s):
+        sizes.append(len(x))
+        return normal(x, m, s) + (m > 5)
+
+    model = ig.DensityModel(logpdf, PLACE, LINE, score=normal_score)
+    model(0, 1).score(2)
+    sizes.clear()
+    model(0, 1).score(3)
+    assert sizes == [1]
+    for _ in range(2):
+        with pytest.raises(ValueError, match="must integrate to 1"):
+            model(6, 1).score(3)
+
+
 def test_logpdf_sees_only_copies_inside_the_support():
     def logpdf(x, r):
         assert (x >= 0).all() and isinstance(r, float)

@@ -3,8 +3,9 @@
 import contextlib
 import copy
 import functools
+import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import Any, Self
 
@@ -79,6 +80,7 @@ class DensityModel(DeclaredModel):
     _arguments: dict[str, float | None]  # of the functions, with the values of those held fixed
     _order: list[str]  # of those in logpdf
     _is_seen_to_broadcast = False
+    _last_checked: Array = np.empty(0)  # the points whose mass and support `score` last checked
 
     def __init__(
         self,
@@ -132,40 +134,41 @@ class DensityModel(DeclaredModel):
 
     # The user's functions. These methods take parameters as `rows`, of shape (..., dim).
 
-    def _named(self, values: Array) -> dict[str, Any]:
+    def _named(self, values: Iterable[Any]) -> dict[str, Any]:
         return self._arguments | dict(zip(self.names, values, strict=True))
 
     def _apply(self, call: Callable[..., Array], fill: Array, rows: Array, x: Array) -> Array:
         """Make one call for each distinct row, or one for all. Outside the support give `fill`."""
         inside = self.support.contains(x)
         shape, event = np.broadcast_shapes(rows.shape[:-1], inside.shape), self.support.shape
-        flat = np.ascontiguousarray(rows.reshape(-1, self.dim))
-        _, first, kinds = np.unique(flat.view(f"V{flat.itemsize * self.dim}")[:, 0], True, True)
-        kinds = np.broadcast_to(kinds.reshape(rows.shape[:-1]), shape).ravel()
-        index = np.flatnonzero(np.broadcast_to(inside, shape))
-        index = index[np.argsort(kinds[index], kind="stable")]
-        x, kinds = (
-            np.broadcast_to(x, shape + event).reshape(-1, *event).take(index, 0),
-            kinds[index],
-        )
-        starts = np.flatnonzero(np.diff(kinds, prepend=-1))
-        out = np.full((len(fill), math.prod(shape)), fill[:, None])
-        if self._broadcasts and len(starts) > 1:
-            out[:, index] = self._at_once(call, flat[first].take(kinds, 0), x).T
-        elif len(starts):
-            params = [self._named(row) for row in flat[first[kinds[starts]]]]
-            run = self._executor.map if self._executor and len(starts) > 1 else map
-            out[:, index] = np.concatenate(list(run(call, np.split(x, starts[1:]), params))).T
+        flat = rows.reshape(-1, self.dim)
+        kinds = np.broadcast_to(_first_copies(flat).reshape(rows.shape[:-1]), shape).ravel()
+        x = np.broadcast_to(x, shape + event).reshape(-1, *event)
+        out = np.full((len(fill), len(x)), fill[:, None])
+        index: Any = slice(None)
+        if not inside.all() or (kinds[1:] < kinds[:-1]).any():
+            index = np.flatnonzero(np.broadcast_to(inside, shape))
+            index = index[np.argsort(kinds[index], kind="stable")]
+            x, kinds = x.take(index, 0), kinds[index]
+        edges = _run_edges(kinds)
+        columns = flat[kinds[edges[:-1]]].T
+        if self._broadcasts and len(edges) > 2:
+            out[:, index] = self._at_once(call, columns.repeat(np.diff(edges), axis=1), x).T
+        elif len(x):
+            parts = [x[start:stop] for start, stop in itertools.pairwise(edges.tolist())]
+            params = map(self._named, zip(*columns, strict=True))
+            run = self._executor.map if self._executor and len(parts) > 1 else map
+            out[:, index] = np.concatenate(list(run(call, parts, params))).T
         return out.reshape(len(fill), *shape)
 
-    def _at_once(self, call: Callable[..., Array], rows: Array, x: Array) -> Array:
+    def _at_once(self, call: Callable[..., Array], columns: Array, x: Array) -> Array:
         """Make one call for many points. The first time, compare it with a call for one."""
         if self._is_seen_to_broadcast:
-            return call(x, self._named(rows.T.copy()))
-        same = (rows == rows[-1]).all(axis=-1)
-        alone = call(x[same], self._named(rows[-1]))
+            return call(x, self._named(columns))
+        same = (columns == columns[:, -1:]).all(axis=0)
+        alone = call(x[same], self._named(columns[:, -1]))
         with contextlib.suppress(TypeError, ValueError):
-            values = call(x, self._named(rows.T.copy()))
+            values = call(x, self._named(columns))
             if np.allclose(values[same], alone, 1e-3, 1e-3, equal_nan=True):
                 vars(self).update(_is_seen_to_broadcast=np.isfinite(alone).any())
                 return values
@@ -268,7 +271,9 @@ class DensityModel(DeclaredModel):
         shape = np.broadcast_shapes(coords.shape[:-1], self.support.batch_shape(x))
         scores = np.empty((math.prod(shape), self.dim))
         if len(scores):
-            self._tally(self._rows(state)[0], only_check=True)
+            if not np.array_equal(coords, self._last_checked):
+                self._tally(self._rows(state)[0], only_check=True)
+                vars(self).update(_last_checked=coords)
             rows = coords.reshape(-1, self.dim)
             owners = np.broadcast_to(np.arange(len(rows)).reshape(coords.shape[:-1]), shape)
             order = np.argsort(owners, axis=None, kind="stable").reshape(len(rows), -1)
@@ -314,6 +319,21 @@ class DensityModel(DeclaredModel):
     @np.errstate(all="ignore")
     def _hidden_peaks(self, state: State) -> list[Array]:
         return [x for cover in integrals.covers(self, self._rows(state)[0]) for x in cover.peaks]
+
+
+def _run_edges(labels: Array) -> Array:
+    """Give where each run of equal labels starts, and where the last one stops."""
+    is_edge = np.ones(len(labels) + 1, bool)
+    is_edge[1:-1] = labels[1:] != labels[:-1]
+    return np.flatnonzero(is_edge)
+
+
+def _first_copies(rows: Array) -> Array:
+    """Give the first place of each row. Most rows repeat the one before."""
+    keys = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}")[:, 0]
+    edges, seen = _run_edges(keys), dict[bytes, int]()
+    firsts = map(seen.setdefault, keys[edges[:-1]].tolist(), edges.tolist())
+    return np.fromiter(firsts, np.intp).repeat(np.diff(edges))
 
 
 @np.errstate(all="ignore")
