@@ -108,7 +108,8 @@ class Solved(Connection):
         return flow._replace(vectors=flow.vectors[..., 0, :])
 
     def _flow(self, rates: flows.Rates, x: Array, vectors: Array) -> flows.Flow:
-        return flows.flow(rates, x, vectors, self.manifold.units(x), self.manifold.blur(x))
+        blur = self.manifold.blur(x, vectors[..., 0, :])
+        return flows.flow(rates, x, vectors, self.manifold.units(x), blur)
 
     def steady(self, x: Array, v: Array, share: Array | float = 1.0) -> tuple[Array, Array]:
         """Give the geodesic equation at constant speed, as `paths.Steady`, for a share of α."""

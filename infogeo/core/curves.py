@@ -89,7 +89,7 @@ class SolvedCurve(Curve):
             self.failed = np.isnan(self._distance)
         else:
             rows = [a.reshape(-1, chords.shape[-1]) for a in (origins, chords)]
-            blur = np.maximum(manifold.blur(rows[0]), manifold.blur(rows[0] + rows[1]))
+            blur = np.maximum(*(manifold.blur(rows[0] + t * rows[1], rows[1]) for t in (0, 1)))
             self._groups = bent_paths.solve(
                 connection.steady, manifold.frame, manifold.is_unitless, self._guess, *rows, blur
             )

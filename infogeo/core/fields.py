@@ -13,13 +13,11 @@ from infogeo.core.inputs import first_index
 from infogeo.core.point import Point, State
 from infogeo.numerics import Array, circle
 from infogeo.numerics.arrays import flat, length
+from infogeo.numerics.patches import MOST_BLUR
 from infogeo.numerics.peaks import Lens
 
 if TYPE_CHECKING:
     from infogeo.core.model import Model
-
-# The most relative error that F may have.
-_LOUDEST = 0.03
 
 
 def root_of(model: Model, state: State) -> tuple[Array, Array]:
@@ -34,7 +32,7 @@ def root_of(model: Model, state: State) -> tuple[Array, Array]:
 
 def checked_root(model: Model, state: State) -> Array:
     root, noise = root_of(model, state)
-    if not (is_regular := np.asarray(noise < _LOUDEST)).all():
+    if not (is_regular := np.asarray(noise < MOST_BLUR)).all():
         p = Point(model, state, is_regular.shape)[first_index(~is_regular)]
         raise ValueError(
             f"F is singular at {p}, so there is no geometry there; ig.cramer_rao names the "
@@ -91,12 +89,13 @@ class Metric:
     def roots(self, x: Array) -> tuple[Array, Array]:
         def find(state: State, _: Array) -> Array:
             root, noise = root_of(self.model, state)
-            return np.c_[np.where(noise < _LOUDEST, noise, np.nan), flat(root)]
+            return np.c_[np.where(noise < MOST_BLUR, noise, np.nan), flat(root)]
 
-        (n, d), (rows, log_slopes) = x.shape, self._lens.shifted(x)
-        found = tried(self.model, rows, find, np.full((n, 1 + d * d), np.nan))
-        found[np.isnan(found[:, 0])] = np.nan
-        return found[:, 1:].reshape(n, d, d) * np.exp(log_slopes)[:, None], found[:, 0]
+        d, (rows, log_slopes) = x.shape[-1], self._lens.shifted(x)
+        found = np.full((x.size // d, 1 + d * d), np.nan)
+        found[np.isnan(tried(self.model, rows.reshape(-1, d), find, found)[:, 0])] = np.nan
+        roots = found[:, 1:].reshape(*x.shape, d) * np.exp(log_slopes)[..., None, :]
+        return roots, found[:, 0].reshape(x.shape[:-1])
 
     def skewness(self, x: Array, axes: Array) -> Array:
         rows, log_slopes = self._lens.shifted(x)
@@ -129,7 +128,7 @@ def opened(model: Model, *points: State) -> Metric:
         rows = np.repeat(nearest[where][None, chosen], len(shares), axis=0)
         moved = walls[where] + np.outer(shares, own[where] - walls[where])
         rows[:, np.arange(rows.shape[1]), axes[chosen]] = moved[:, chosen]
-        return np.log(length(plain.roots(rows.reshape(-1, model.dim))[0], -2)).reshape(rows.shape)
+        return np.log(length(plain.roots(rows)[0], -2))
 
     here, nearer = log_sizes([1, 0.25])
     is_wall = ~(abs(nearer - here) < 0.35).all(axis=-1)

@@ -146,8 +146,8 @@ class Charted(Manifold):
         """Give a move along each axis such that all are of a like size, unless 1 will do."""
         return None
 
-    def blur(self, x: Array) -> Array:
-        """Give the relative error of the symbols, where they are measured."""
+    def blur(self, x: Array, v: Array) -> Array:
+        """Give the relative error of a geodesic with this velocity, if the symbols are measured."""
         return np.zeros(x.shape[:-1])
 
     def symbols(self, x: Array, u: Array, v: Array, alpha: float) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +19,7 @@ from infogeo.numerics.arrays import flat, length
 from infogeo.numerics.atlas import Atlas
 from infogeo.numerics.flows import Flow
 from infogeo.numerics.linear import Linear
-from infogeo.numerics.patches import Jet, Survey
+from infogeo.numerics.patches import MOST_BLUR, Jet, Survey
 from infogeo.numerics.paths import Group
 from infogeo.numerics.progress import progress
 from infogeo.numerics.threads import alone
@@ -32,9 +31,9 @@ if TYPE_CHECKING:
 MAX_MEASURED_DIM = 24
 # The values of F that a patch may take for a higher degree: along a path, and at a single point.
 _PATH_BUDGET, _POINT_BUDGET = 40, 500
+# With more blur than this a path takes the larger budget. The error of a length is the square.
+_BLUR, _BLUR_OF_LENGTHS = 1e-7, 1e-5
 _BLOCK_SIZE = 1 << 20
-# The error that curvature may have, against the larger of itself and 1.
-_TRUSTED = 1e-2
 
 
 class Measured(Manifold):
@@ -91,7 +90,7 @@ class Measured(Manifold):
             turns = symbols.swapaxes(1, 2) - slopes
             half = rates.swapaxes(1, 2) + np.einsum("nilm,nmjk->nlijk", turns, symbols)
             riemann = half - half.swapaxes(2, 3)
-            riemann[jet.doubt > _TRUSTED * np.maximum(1, abs(flat(riemann)).max(axis=1))] = np.nan
+            riemann[jet.doubt > MOST_BLUR * np.maximum(1, abs(flat(riemann)).max(axis=1))] = np.nan
             return riemann
 
         if self.model.dim == 1:
@@ -171,30 +170,44 @@ def _applied(tensor: Array, u: Array, v: Array) -> Array:
 class _Surveyed(Connection):
     """Lays a working chart about the points that it is given, and passes them to the solvers."""
 
-    def _solver(self, *points: State) -> _Solver:
-        return _Solver(_Chart(opened(self.model, *points), bool(self.alpha)), self.alpha)
+    def _solver(self, metric: Metric, x: Array, v: Array, blur: float = _BLUR) -> _Solver:
+        chart = _Chart(metric, bool(self.alpha), _PATH_BUDGET)
+        if chart.blur(x, v).max(initial=0) > blur:
+            chart = _Chart(metric, bool(self.alpha), _POINT_BUDGET)
+        return _Solver(chart, self.alpha)
+
+    def _between(self, p: State, q: State, blur: float = _BLUR) -> _Solver:
+        metric = opened(self.model, p, q)
+        chord = metric.chord(p, q)
+        return self._solver(metric, metric.locate(p) + chord / 2, chord, blur)
+
+    def _starting(self, p: State, u: Array) -> tuple[_Solver, Array, Array]:
+        metric = opened(self.model, p)
+        x = metric.locate(p)
+        velocity = np.matvec(np.linalg.inv(metric.roots(x)[0]), u)
+        return self._solver(metric, x, velocity), x, velocity
 
     @alone()
     def distance(self, p: State, q: State) -> Array:
-        return self._solver(p, q).distance(p, q)
+        return self._between(p, q, _BLUR_OF_LENGTHS).distance(p, q)
 
     def curve(self, p: State, q: State) -> Curve:
-        return self._solver(p, q).curve(p, q)
+        return self._between(p, q).curve(p, q)
 
     def rough_curve(self, p: State, q: State) -> Curve:
-        return self._solver(p, q).rough_curve(p, q)
+        return self._between(p, q).rough_curve(p, q)
 
     def exp(self, p: State, u: Array) -> State:
-        return self._solver(p).exp(p, u)
+        solver, x, velocity = self._starting(p, u)
+        return solver.manifold.displace(p, solver.follow(x, velocity).offsets)
 
     def exit_time(self, p: State, u: Array) -> float:
         self.manifold.check(p, bool(self.alpha))
-        solver = self._solver(p)
-        x = solver.manifold.origin(p)
-        return float(solver.follow(x, solver.manifold.frame(x).inverse(u)).elapsed)
+        solver, x, velocity = self._starting(p, u)
+        return float(solver.follow(x, velocity).elapsed)
 
     def transport(self, p: State, q: State, w: Array) -> Array:
-        return self._solver(p, q).transport(p, q, w)
+        return self._between(p, q).transport(p, q, w)
 
 
 class _Solver(Solved):
@@ -206,16 +219,16 @@ class _Solver(Solved):
 
     def follow(self, x: Array, velocity: Array) -> Flow:
         """Follow two neighbours as well, as far off as the noise of F could have put it."""
-        frame, blur = self.manifold.frame(x), self.manifold.blur(x)[..., None]
+        frame, blur = self.manifold.frame(x), self.manifold.blur(x, velocity)[..., None]
         slip = blur * length(frame(velocity))[..., None]
         nudge = slip * frame.inverse(np.cos(np.arange(x.shape[-1])))
         flows = super().follow(x, np.stack([velocity + k * nudge for k in (0, 1, -1)]))
         offset, sd = flows.offsets[0], length(self.manifold._jet(x).inverse)
         allowed = np.maximum(1e-5, 100 * blur) * np.maximum(abs(offset), sd) + 100 * slip * sd
-        if (abs(flows.offsets - offset) > allowed).any():
+        if (abs(flows.offsets - offset) > allowed).any() or (blur > MOST_BLUR).any():
             raise ConvergenceError(
-                f"a geodesic of {self.model} is too long to be followed from its start: it "
-                "magnifies the errors of F beyond five digits"
+                f"a geodesic of {self.model} cannot be followed from its start: it magnifies the "
+                "errors of F too much, by its length or because F is nearly singular"
             )
         return Flow(*(part[0] for part in flows))
 
@@ -232,20 +245,17 @@ class _Chart(Charted):
 
     is_unitless = False
 
-    def __init__(self, metric: Metric, needs_skew: bool) -> None:
+    def __init__(self, metric: Metric, needs_skew: bool, budget: int) -> None:
         super().__init__(metric.model)
         self._metric, self._needs_skew, d = metric, needs_skew, metric.model.dim
-        self._atlas = Atlas(_survey(metric, needs_skew, d, (8, 6, 4, 2), _PATH_BUDGET))
+        self._atlas = Atlas(_survey(metric, needs_skew, d, (8, 6, 4, 2), budget))
         self._latest: tuple[Array, Jet] | None = None
+        self._fisher_alone = _Chart(metric, False, budget) if needs_skew else self
 
     def _jet(self, x: Array) -> Jet:
         if not (self._latest and np.array_equal(self._latest[0], x)):
             self._latest = x.copy(), self._atlas(x)
         return self._latest[1]
-
-    @cached_property
-    def _fisher_alone(self) -> _Chart:
-        return _Chart(self._metric, False)
 
     def connection(self, alpha: float) -> Connection:
         return _Solver(self if alpha else self._fisher_alone, alpha)
@@ -264,19 +274,17 @@ class _Chart(Charted):
 
     def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
         jet, frame = self._jet(x), self.frame(x)
-        a, b = frame(u), frame(v)
-        along_a, along_b = (np.matvec(jet.slopes, w[..., None, :]) for w in (a, b))
-        lowered = np.vecmat(u, along_b) + np.vecmat(v, along_a)
-        symbols = frame.inverse(lowered - frame.inverse.T(np.matvec(along_a, b))) / 2
-        skew = frame.inverse(_applied(jet.skew, a, b)) if self._needs_skew else 0 * symbols
+        symbols = frame.inverse(jet.symbols(u, v))
+        skew = np.zeros(symbols.shape)
+        if self._needs_skew:
+            skew = frame.inverse(_applied(jet.skew, frame(u), frame(v)))
         return symbols - skew / 2, skew
 
     def units(self, x: Array) -> Array:
         return 1 / length(self._jet(x).root, -2)
 
-    def blur(self, x: Array) -> Array:
-        noise = np.nan_to_num(self._jet(x).noise, nan=1e-10)
-        return noise / self._atlas.survey.blur(noise)
+    def blur(self, x: Array, v: Array) -> Array:
+        return np.fmax(self._jet(x).blur(v), 1e-15)
 
     def shortest_paths(
         self, origins: Array, chords: Array, tolerance: float, keep: bool = True

@@ -8,6 +8,7 @@ from infogeo.numerics import Array, shortest_paths
 from infogeo.numerics.arrays import length
 from infogeo.numerics.atlas import Atlas
 from infogeo.numerics.elements import VALUES, at_nodes
+from infogeo.numerics.patches import MOST_BLUR
 from infogeo.numerics.path_energy import exact_newton_step
 from infogeo.numerics.paths import Group
 
@@ -54,6 +55,7 @@ def _step(atlas: Atlas, origins: Array, paths: Array, widths: Array) -> shortest
     rates = np.einsum("...iab,...ak,...bk->...ik", jet.slopes, columns, columns)
     strain = abs(np.vecmat(VALUES @ step, rates)).max(axis=(1, 2, 3))
     step /= np.maximum(1, strain / _MOST_STRAIN)[:, None, None, None]
-    noise = jet.noise.max(axis=(1, 2))
-    floor = (noise / atlas.survey.blur(noise)) ** 2 * energy
+    blur = jet.blur(v).max(axis=(1, 2))
+    energy[blur > MOST_BLUR] = np.nan
+    floor = blur**2 * energy
     return step, energy, (fall - floor).clip(0), (roughness - floor[:, None] * widths).clip(0)

@@ -19,10 +19,12 @@ _MAX_TRIES = 12
 _LEAST_GROWTH, _MOST_GROWTH = 0.7, 4.0
 # Differences that do not fall with the step are noise, if under this or near the stated error.
 _QUIET = 1e-4
+# The most relative error that the metric, or anything found from it, may have.
+MOST_BLUR = 0.02
 
 
 class Field(Protocol):
-    """A metric on rows of coordinates (n, d), between the `ends` (2, d)."""
+    """A metric on coordinates (..., d), between the `ends` (2, d)."""
 
     ends: Array
 
@@ -47,7 +49,29 @@ class Jet(NamedTuple):
     skew: Array  # no entries unless it was asked for
     skew_slopes: Array
     noise: Array  # the relative error of the metric
-    doubt: Array  # the error of its second derivatives, along moves of unit length
+    fineness: Array  # how many of the patch's steps a move of unit length may take
+
+    @property
+    def doubt(self) -> Array:
+        """The error of the second derivatives, along moves of unit length."""
+        return self.noise * self.fineness**2
+
+    def symbols(self, u: Array, v: Array) -> Array:
+        """Give the Fisher connection's Γ(u, v) in the frame, for velocities in the chart."""
+        a, b = np.matvec(self.root, u), np.matvec(self.root, v)
+        along_a, along_b = (np.matvec(self.slopes, w[..., None, :]) for w in (a, b))
+        force = np.vecmat(np.matvec(along_a, b), self.inverse)
+        return (np.vecmat(u, along_b) + np.vecmat(v, along_a) - force) / 2
+
+    def blur(self, v: Array) -> Array:
+        """Estimate the relative error that noise leaves in a geodesic with this velocity.
+
+        Beside a direction that the metric hardly sees, that is far more than the noise.
+        """
+        sizes, speed = length(self.root, -2), length(np.matvec(self.root, v))
+        of_columns = self.noise / length(sizes * length(self.inverse))
+        turning = np.nan_to_num(length(self.symbols(v, v)) / speed)
+        return self.noise + of_columns * length(sizes * v) * self.fineness / (1 + turning)
 
 
 class Patches(NamedTuple):
@@ -75,8 +99,8 @@ class Survey(NamedTuple):
     def powers(self) -> Array:
         return stencils.powers(self.field.ends.shape[1], self.degree, self.most_axes)
 
-    def blur(self, noise: Array) -> Array:
-        """Give the best step against the metric's own scale. The slopes err by noise over that."""
+    def _share(self, noise: Array) -> Array:
+        """Give the best step, against the scale on which the metric changes."""
         return noise ** (1 / (self.degree + 1))
 
     def fit(self, x: Array, neighbours: Patches | None = None) -> Patches:
@@ -88,7 +112,7 @@ class Survey(NamedTuple):
         noise = np.fmax(noise, np.minimum(neighbours.noise, stated)) if neighbours else noise
         inverse = np.linalg.inv(roots)
         first, longest = self.field.scales(x, length(inverse))
-        most, share = 4 * self.blur(stated)[:, None] * longest, self.blur(noise)[:, None]
+        most, share = 4 * self._share(stated)[:, None] * longest, self._share(noise)[:, None]
         steps = np.fmin(neighbours.best_steps, most) if neighbours else share * first
         room, expected = np.stack([x - low, high - x]), np.full(x.shape, np.inf)
         blank = np.full((n, len(self.powers), d * d + (d**3 if self.skewness else 0)), np.nan)
@@ -101,8 +125,7 @@ class Survey(NamedTuple):
             own = [stencils.stencil(self.degree, self.most_axes, tuple(s)) for s in is_one_sided]
             moves = np.array([each.nodes for each in own]) * signed[:, None]
             near = x[rows, None] + moves
-            found = self.field.roots(near[:, 1:].reshape(-1, d))[0].reshape(len(rows), -1, d, d)
-            found = np.concatenate([roots[rows, None], found], axis=1)
+            found = np.concatenate([roots[rows, None], self.field.roots(near[:, 1:])[0]], axis=1)
             changes = ((found - found[:, :1]) @ inverse[rows, None]).reshape(len(rows), -1, d * d)
             sizes = abs(np.array([each.differences for each in own]) @ changes)
 
@@ -158,7 +181,7 @@ class Survey(NamedTuple):
         """
         noise, terms = noise[:, None, None], np.maximum(terms, 1)[:, None]
         degrees = self.powers.sum(axis=1).clip(1)[:, None]
-        factors = self.blur(noise / terms) / (sizes / terms) ** (1 / degrees)
+        factors = self._share(noise / terms) / (sizes / terms) ** (1 / degrees)
         of_seen = np.where(sizes > 3 * noise, factors, np.inf).min(axis=2, keepdims=True)
         highest = np.where(self._holds(self.degree - 1), factors.min(axis=2)[..., None], np.inf)
         seen = np.where(self._holds(1), of_seen, np.inf)
@@ -188,8 +211,8 @@ class Survey(NamedTuple):
             skew[:, 1:] += turned + turned.mT + turned.swapaxes(2, 4)
         root, inverse = turn @ patches.roots, np.linalg.inv(patches.roots) @ back
         noise = patches.noise + 0 * turn[:, 0, 0]
-        doubt = noise * length(flat(inverse / patches.steps[..., None])) ** 2
-        return Jet(root, inverse, rates + rates.mT, bends, skew[:, 0], skew[:, 1:], noise, doubt)
+        fineness = length(flat(inverse / patches.steps[..., None]))
+        return Jet(root, inverse, rates + rates.mT, bends, skew[:, 0], skew[:, 1:], noise, fineness)
 
 
 def _retreat(failed: Array, moves: Array, room: Array, rows: Array) -> Array:
