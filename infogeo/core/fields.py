@@ -119,7 +119,7 @@ def opened(model: Model, *points: State) -> Metric:
     if not len(x):
         return plain
     nearest = x[[x.argmin(axis=0), x.argmax(axis=0)]]  # (2, dim, dim)
-    own, is_declared = nearest.diagonal(0, 1, 2), np.isfinite(plain.ends)
+    own = nearest.diagonal(0, 1, 2)
     is_beside_zero = (own * [[1], [-1]] > 0) & (plain.ends * [[1], [-1]] < 0) & ~plain._is_angle
     walls = np.where(is_beside_zero, 0, plain.ends)
     where = sides, axes = np.nonzero(np.isfinite(walls) & (own != walls))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,13 +12,14 @@ from infogeo.core.connections import Connection, Solved
 from infogeo.core.curves import Curve, SolvedCurve
 from infogeo.core.fields import Metric, checked_root, opened
 from infogeo.core.inputs import first_index
+from infogeo.core.lines import Line
 from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import Point, State
 from infogeo.errors import ConvergenceError
-from infogeo.numerics import Array, linear, measured_paths, shortest_paths, stencils
+from infogeo.numerics import Array, linear, marching, measured_paths, shortest_paths, stencils
 from infogeo.numerics.arrays import flat, length
 from infogeo.numerics.atlas import Atlas
-from infogeo.numerics.flows import Flow
+from infogeo.numerics.flows import Flow, Rates
 from infogeo.numerics.linear import Linear
 from infogeo.numerics.patches import MOST_BLUR, Jet, Survey
 from infogeo.numerics.paths import Group
@@ -25,7 +27,7 @@ from infogeo.numerics.progress import progress
 from infogeo.numerics.threads import alone
 
 if TYPE_CHECKING:
-    from infogeo.core.model import Model
+    pass
 
 # A patch takes F at dim²/2 points or more.
 MAX_MEASURED_DIM = 24
@@ -42,7 +44,7 @@ class Measured(Manifold):
     _latest: tuple[State, object, Array] | None = None
 
     def connection(self, alpha: float) -> Connection:
-        return _Surveyed(self, alpha)
+        return (_Surveyed if alpha or self.model.dim > 1 else _Arcs)(self, alpha)
 
     def frame_in(self, p: State, chart: str) -> Linear:
         root = checked_root(self.model, p)
@@ -167,12 +169,44 @@ def _applied(tensor: Array, u: Array, v: Array) -> Array:
     return np.matvec(np.matvec(tensor, v[..., None, :]), u)
 
 
+class _Arcs(Line):
+    """The Fisher connection of a model with one parameter."""
+
+    power = 1.0
+
+    def _laid(self, *points: State) -> tuple[Metric, marching.LogDensity, Array, Array]:
+        """Give a chart, log √F in it, the place of the first point, and the noise at any."""
+        metric = opened(self.model, *points)
+        noise = reduce(np.fmax, (metric.roots(metric.locate(p))[1] for p in points), np.zeros(()))
+
+        def log_root(x: Array) -> Array:
+            return np.log(metric.roots(x[..., None])[0][..., 0, 0])
+
+        return metric, log_root, metric.locate(points[0])[..., 0], noise
+
+    def span(self, p: State, q: State) -> Array:
+        metric, log_root, start, noise = self._laid(p, q)
+        width = metric.chord(p, q)[..., 0]
+        end = (start + width).clip(*metric.ends[:, 0])
+        # The chart is rounded, which would cost a close pair its digits.
+        end = np.where(end == start, np.nextafter(start, np.copysign(np.inf, width)), end)
+        mean = marching.integral(log_root, start, end, noise) / (end - start)
+        return np.where(width == 0, 0, mean * width)
+
+    def advance(self, p: State, span: Array) -> tuple[State, Array]:
+        metric, log_root, start, noise = self._laid(p)
+        limit = np.where(span < 0, *metric.ends[:, 0])
+        end, total = marching.march(log_root, start, limit, span, noise)
+        is_short = abs(total) < abs(span) * (1 - 1e-9 - noise)
+        return metric.displace(p, np.where(is_short, np.nan, end - start)[..., None]), total
+
+
 class _Surveyed(Connection):
     """Lays a working chart about the points that it is given, and passes them to the solvers."""
 
     def _solver(self, metric: Metric, x: Array, v: Array, blur: float = _BLUR) -> _Solver:
         chart = _Chart(metric, bool(self.alpha), _PATH_BUDGET)
-        if chart.blur(x, v).max(initial=0) > blur:
+        if (chart._jet(x).blur(v) > blur).any():
             chart = _Chart(metric, bool(self.alpha), _POINT_BUDGET)
         return _Solver(chart, self.alpha)
 
@@ -211,7 +245,19 @@ class _Surveyed(Connection):
 
 
 class _Solver(Solved):
-    _flow, rough_curve = alone()(Solved._flow), alone()(Solved.rough_curve)
+    rough_curve = alone()(Solved.rough_curve)
+
+    @alone()
+    def _flow(self, rates: Rates, x: Array, vectors: Array) -> Flow:
+        if (self.manifold.blur(x, vectors[..., 0, :]) > MOST_BLUR).any():
+            raise self._too_blurred()
+        return super()._flow(rates, x, vectors)
+
+    def _too_blurred(self) -> ConvergenceError:
+        return ConvergenceError(
+            f"a geodesic of {self.model} cannot be followed from its start: it magnifies the "
+            "errors of F too much, by its length or because F is nearly singular"
+        )
 
     @alone()
     def curve(self, p: State, q: State) -> Curve:
@@ -219,17 +265,14 @@ class _Solver(Solved):
 
     def follow(self, x: Array, velocity: Array) -> Flow:
         """Follow two neighbours as well, as far off as the noise of F could have put it."""
-        frame, blur = self.manifold.frame(x), self.manifold.blur(x, velocity)[..., None]
+        frame, blur = self.manifold.frame(x), self.manifold._jet(x).blur(velocity)[..., None]
         slip = blur * length(frame(velocity))[..., None]
         nudge = slip * frame.inverse(np.cos(np.arange(x.shape[-1])))
         flows = super().follow(x, np.stack([velocity + k * nudge for k in (0, 1, -1)]))
         offset, sd = flows.offsets[0], length(self.manifold._jet(x).inverse)
         allowed = np.maximum(1e-5, 100 * blur) * np.maximum(abs(offset), sd) + 100 * slip * sd
-        if (abs(flows.offsets - offset) > allowed).any() or (blur > MOST_BLUR).any():
-            raise ConvergenceError(
-                f"a geodesic of {self.model} cannot be followed from its start: it magnifies the "
-                "errors of F too much, by its length or because F is nearly singular"
-            )
+        if (abs(flows.offsets - offset) > allowed).any():
+            raise self._too_blurred()
         return Flow(*(part[0] for part in flows))
 
 
@@ -241,7 +284,7 @@ class _Curve(SolvedCurve):
 
 
 class _Chart(Charted):
-    """It serves the solvers for one call. Without `needs_skew` it has only the Fisher connection."""
+    """It serves the solvers for one call. Without `needs_skew`, T counts as zero."""
 
     is_unitless = False
 
@@ -284,7 +327,11 @@ class _Chart(Charted):
         return 1 / length(self._jet(x).root, -2)
 
     def blur(self, x: Array, v: Array) -> Array:
-        return np.fmax(self._jet(x).blur(v), 1e-15)
+        """The solvers judge it in the chart, where it may lie along the least seen direction."""
+        jet = self._jet(x)
+        sizes = length(jet.root, -2)
+        spread = length(sizes * length(jet.inverse)) * length(np.matvec(jet.root, v))
+        return np.fmax(jet.blur(v) * np.fmax(1, spread / length(sizes * v)), 1e-15)
 
     def shortest_paths(
         self, origins: Array, chords: Array, tolerance: float, keep: bool = True

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from infogeo.core.connections import Connection
+from infogeo.core.lines import Line
 from infogeo.core.manifold import Manifold
 from infogeo.core.point import State
-from infogeo.families.line_geometry import Line
 from infogeo.numerics import Array, linear, marching
 from infogeo.numerics.linear import Linear
 from infogeo.numerics.logs import log_ratio

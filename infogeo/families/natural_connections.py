@@ -7,9 +7,9 @@ import numpy as np
 
 from infogeo.core.connections import Flat, Solved
 from infogeo.core.curves import Curve, ExplicitCurve, SolvedCurve
+from infogeo.core.lines import Line
 from infogeo.core.point import State
 from infogeo.errors import ConvergenceError
-from infogeo.families.line_geometry import Line
 from infogeo.numerics import Array, convex_paths, linear, marching, shooting, shortest_paths
 from infogeo.numerics.arrays import blend
 from infogeo.numerics.quadrature import TOLERANCE

@@ -1,7 +1,7 @@
 """The Fisher geometry of a location–scale model, which is a hyperbolic half-plane.
 
-If F at scale 1 has Cholesky's factor [[a, b], [0, c]], then x = √2·(a·loc + b·scale)/c turns it into
-the metric of normal distributions, times c²/2.
+If F at scale 1 has Cholesky's factor [[a, b], [0, c]], then x = √2·(a·loc + b·scale)/c turns it
+into the metric of normal distributions, times c²/2.
 """
 
 import math

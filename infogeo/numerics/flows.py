@@ -137,11 +137,14 @@ def _advance(slopes: Array, vectors: Array, step: float, state: Array) -> None:
 def _next_step(clock: Array, change: float, roughness: float) -> tuple[bool, float]:
     """Tell whether the step is accepted, and give a factor for its length; 0 to iterate again."""
     clock[_ITERATIONS] += 1
-    clock[_STALLS] += 0.8 * clock[_CHANGE] < change <= _NOISE and clock[_ITERATIONS] > 1
+    noise = max(_NOISE, clock[_BLUR])
+    clock[_STALLS] += 0.8 * clock[_CHANGE] < change <= noise and clock[_ITERATIONS] > 1
     clock[_CHANGE] = change
     smooth = max(_SMOOTH, clock[_BLUR] ** 0.5 / 10)
     factor = min(4.0, 0.85 * (smooth / (roughness + 1e-300)) ** (1 / (NODES - 1)))
-    if change <= max(_SETTLED, clock[_BLUR] / 10) or (change <= _NOISE and clock[_STALLS] > 1):
+    if change <= max(_SETTLED, min(clock[_BLUR], 1e-10)) or (
+        change <= noise and clock[_STALLS] > 1
+    ):
         return roughness <= smooth, factor
     if change == np.inf or clock[_ITERATIONS] > _MAX_ITERATIONS:
         return False, 0.125

@@ -23,25 +23,32 @@ _MAX_STEPS = 1500
 _BLOCK = 4096
 
 
-def integral(log_density: LogDensity, starts: Array, ends: Array) -> Array:
+def integral(
+    log_density: LogDensity, starts: Array, ends: Array, noise: Array | float = 0.0
+) -> Array:
     """Integrate from `starts` to `ends`; NaN for a failure."""
-    reached, total = march(log_density, starts, ends, np.copysign(np.inf, ends - starts))
+    reached, total = march(log_density, starts, ends, np.copysign(np.inf, ends - starts), noise)
     return np.where(np.isnan(reached), np.nan, total)
 
 
-def march(log_density: LogDensity, starts: Array, ends: Array, totals: Array) -> tuple[Array, ...]:
+def march(
+    log_density: LogDensity, starts: Array, ends: Array, totals: Array, noise: Array | float = 0.0
+) -> tuple[Array, ...]:
     """Go towards `ends` until the integral, which has the sign of the way, reaches `totals`.
 
     Give where that is, or else the end, or NaN if the line stops first; and the integral so far.
+    `noise` is the relative error of the density.
     """
-    given = np.stack(np.broadcast_arrays(starts, ends, totals))
-    rows, out = given.reshape(3, -1), np.empty((2, given[0].size))
+    given = np.stack(np.broadcast_arrays(starts, ends, totals, np.maximum(TOLERANCE / 5, noise)))
+    rows, out = given.reshape(4, -1), np.empty((2, given[0].size))
     for first in range(0, rows.shape[1], _BLOCK):
         out[:, first : first + _BLOCK] = _march(log_density, *rows[:, first : first + _BLOCK])
     return tuple(part.reshape(given.shape[1:]) for part in out)
 
 
-def _march(log_density: LogDensity, starts: Array, ends: Array, totals: Array) -> Array:
+def _march(
+    log_density: LogDensity, starts: Array, ends: Array, totals: Array, slack: Array
+) -> Array:
     x, (gathered, last_gain, misses) = starts.copy(), np.zeros((3, len(starts)))
     strides, density = np.full(len(x), np.inf), np.ones(len(x))
     is_done = (starts == ends) | (totals == 0)
@@ -56,7 +63,7 @@ def _march(log_density: LogDensity, starts: Array, ends: Array, totals: Array) -
         there = here + newton.clip(-strides[rows], strides[rows])
         there = np.where((there - ends[rows]) * np.sign(totals[rows]) > 0, ends[rows], there)
         logs, gain, error = _panel(log_density, here, there)
-        allowed = TOLERANCE / 5 * (abs(gathered[rows]) + abs(gain))
+        allowed = slack[rows] * (abs(gathered[rows]) + abs(gain))
         change = abs(np.diff(logs)).max(axis=-1)
         is_modest = (abs(gain) / 1.5 <= abs(wanted)) | (there == np.nextafter(here, there))
         is_fine = (error <= allowed) & (change <= _MOST_CHANGE) & is_modest
@@ -64,7 +71,7 @@ def _march(log_density: LogDensity, starts: Array, ends: Array, totals: Array) -
         strides[rows] = abs(there - here) * np.where(is_fine, growth, 0.25)
         # A step that leaves the line almost at once was only a wild guess.
         is_miss = np.isnan(change) & np.isfinite(logs[:, 3])
-        misses[rows] += is_miss & (abs(last_gain[rows]) < TOLERANCE * abs(wanted))
+        misses[rows] += is_miss & (abs(last_gain[rows]) < 5 * slack[rows] * abs(wanted))
 
         went, rest = rows[is_fine], wanted - gain
         x[went], density[went] = there[is_fine], np.exp(logs[is_fine, -1])

@@ -7,14 +7,18 @@ import numpy as np
 from infogeo.numerics import Array, shortest_paths
 from infogeo.numerics.arrays import length
 from infogeo.numerics.atlas import Atlas
-from infogeo.numerics.elements import VALUES, at_nodes
+from infogeo.numerics.elements import VALUES, WEIGHTS, at_nodes
 from infogeo.numerics.patches import MOST_BLUR
 from infogeo.numerics.path_energy import exact_newton_step
 from infogeo.numerics.paths import Group
 
 # The e-folds by which one step may change an entry on the diagonal of the metric.
 _MOST_STRAIN = 4.0
-_MAX_STEPS = 40
+# Newton's steps on a few elements, and on more, where a path starts near its end.
+_MAX_STEPS, _MAX_FINE_STEPS = 40, 15
+_MAX_ELEMENTS = 40
+# How much more energy than the highest modes the changes of speed may have.
+_UNEVENNESS = 10.0
 
 
 def solve(
@@ -24,11 +28,13 @@ def solve(
 
     def improve(_: Array, origins: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
         noise = atlas(origins[:, None, None] + at_nodes(paths)[0]).noise
+        steps = _MAX_STEPS if widths.shape[1] <= 4 else _MAX_FINE_STEPS
         loudest = np.nan_to_num(noise).max(initial=0)
         energy, roughness, is_done, unsettled = shortest_paths.descend(
-            partial(_step, atlas), origins, paths, widths, tolerance, _MAX_STEPS, loudest
+            partial(_step, atlas), origins, paths, widths, tolerance, steps, loudest
         )
         energy[unsettled] = np.nan
+        energy[~is_done & (widths.shape[1] > _MAX_ELEMENTS)] = np.nan
         return energy, roughness, is_done
 
     return shortest_paths.minimise(improve, origins, chords, keep)
@@ -43,18 +49,25 @@ def _step(atlas: Atlas, origins: Array, paths: Array, widths: Array) -> shortest
     xx = np.einsum("...ijab,...a,...b", jet.bends, white, white) / 2
     xv, vv = turns @ root, root.mT @ root
     step, energy, fall, roughness = exact_newton_step(paths, widths, kinetic, (xx, xv, vv))
+    # Too few nodes may miss what the metric does between them, but then the speed is uneven.
+    speeds = length(white) / widths[..., None]
+    mean = np.vecdot(speeds @ WEIGHTS, widths)[:, None, None]
+    unevenness = np.fmax(abs(speeds / mean - 1) - 100 * jet.noise, 0) ** 2 @ WEIGHTS * widths
     if (is_damped := ~(fall < np.inf) | np.isnan(energy)).any():
         # Gauss and Newton's Hessian for |root·v|² is positive, and has no units.
         safe = exact_newton_step(paths, widths, kinetic, (turns @ turns.mT / 3.9, xv / 2, vv))
         step[is_damped], energy[is_damped] = safe[0][is_damped], safe[1][is_damped]
         # A saddle must not pass for a shortest path, unless noise is what makes it look like one.
-        is_doubtful = jet.doubt.max(axis=(1, 2)) * energy > 0.1
-        fall[is_damped] = np.where(is_doubtful, safe[2], np.inf)[is_damped]
+        is_saddle = (unevenness.sum(axis=1) < 1e-6) & (jet.doubt.max(axis=(1, 2)) * energy < 0.1)
+        fall[is_damped] = np.where(is_saddle, np.inf, safe[2])[is_damped]
+    roughness = np.maximum(roughness, unevenness * energy[:, None] / _UNEVENNESS)
 
     columns = root / length(root, -2)[..., None, :]
     rates = np.einsum("...iab,...ak,...bk->...ik", jet.slopes, columns, columns)
     strain = abs(np.vecmat(VALUES @ step, rates)).max(axis=(1, 2, 3))
     step /= np.maximum(1, strain / _MOST_STRAIN)[:, None, None, None]
+    # Along a curved valley a step that gains little may still be far from the last.
+    fall = np.maximum(fall, np.minimum(strain, 1) ** 4 * energy / 100)
     blur = jet.blur(v).max(axis=(1, 2))
     energy[blur > MOST_BLUR] = np.nan
     floor = blur**2 * energy
