@@ -88,10 +88,10 @@ class SolvedCurve(Curve):
             self._distance, self._groups = manifold.shortest_paths(origins, chords, tolerance)
             self.failed = np.isnan(self._distance)
         else:
-            rows = [a.reshape(-1, chords.shape[-1]) for a in (origins, chords)]
-            blur = np.maximum(*(manifold.blur(rows[0] + t * rows[1], rows[1]) for t in (0, 1)))
+            x, v = (a.reshape(-1, chords.shape[-1]) for a in (origins, chords))
+            blur = np.maximum(manifold.blur(x, v), manifold.blur(x + v, v))
             self._groups = bent_paths.solve(
-                connection.steady, manifold.frame, manifold.is_unitless, self._guess, *rows, blur
+                connection.steady, manifold.frame, manifold.is_unitless, self._guess, x, v, blur
             )
             self.failed = self._knots.failed
 

@@ -11,13 +11,16 @@ from infogeo.core.boxes import ranges_of
 from infogeo.core.domains import Angles
 from infogeo.core.inputs import first_index
 from infogeo.core.point import Point, State
-from infogeo.numerics import Array, circle
+from infogeo.numerics import Array, circle, stencils
 from infogeo.numerics.arrays import flat, length
-from infogeo.numerics.patches import MOST_BLUR
+from infogeo.numerics.patches import MOST_BLUR, Survey
 from infogeo.numerics.peaks import Lens
 
 if TYPE_CHECKING:
     from infogeo.core.model import Model
+
+# A patch takes F at dim²/2 points or more.
+MAX_MEASURED_DIM = 24
 
 
 def root_of(model: Model, state: State) -> tuple[Array, Array]:
@@ -65,14 +68,27 @@ class Metric:
     """
 
     def __init__(self, model: Model, lens: Lens | None = None, spans: Array | float = 0) -> None:
+        if model.dim > MAX_MEASURED_DIM:
+            raise ValueError(
+                f"geodesics and curvature of {model} come from differences of F, in up to "
+                f"{MAX_MEASURED_DIM} dimensions, not {model.dim}"
+            )
         sides = [side for domain in model.parameters.values() for side in ranges_of(domain)]
         self._is_angle = np.array([isinstance(side, Angles) for side in sides])
         endless = np.outer([-np.inf, np.inf], np.ones(model.dim))
         ends = np.where(self._is_angle, endless, np.array([(s.low, s.high) for s in sides]).T)
-        lens = lens or Lens(*endless, np.zeros(model.dim), np.ones(model.dim))
+        lens = lens or Lens(endless[0], endless[1], np.zeros(model.dim), np.ones(model.dim))
         self.model, self._lens, self._spans = model, lens, spans
         is_opened = np.array([ends[0] <= lens.low, ends[1] >= lens.high])
         self.ends = np.where(is_opened, endless, lens.shift_to(ends))
+
+    def survey(
+        self, needs_skew: bool, most_axes: int, degrees: tuple[int, ...], budget: int
+    ) -> Survey:
+        """Take the first of the degrees whose patches need at most so many values, or the last."""
+        d = self.model.dim
+        degree = next((k for k in degrees if stencils.size(d, k, most_axes) <= budget), degrees[-1])
+        return Survey(self, self.skewness if needs_skew else None, degree, most_axes)
 
     def locate(self, p: State) -> Array:
         return self._lens.shift_to(self.model._coords(p, "params"))
@@ -136,4 +152,6 @@ def opened(model: Model, *points: State) -> Metric:
     is_wall[is_doubtful] = np.isnan(log_sizes([0], is_doubtful)[0, :, 0])
     endless[sides[is_wall], axes[is_wall]] = walls[where][is_wall]
     centre = np.where(np.isinf(endless).all(axis=0), 0, x[0])
-    return Metric(model, Lens(*endless, centre, np.ones(model.dim)), np.ptp(x, axis=0))
+    return Metric(
+        model, Lens(endless[0], endless[1], centre, np.ones(model.dim)), np.ptp(x, axis=0)
+    )

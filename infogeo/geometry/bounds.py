@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
-from infogeo.core.domains import Interval, as_number
+from infogeo.core.domains import as_number
 from infogeo.core.information import ROUNDING, Information
 from infogeo.core.labels import EVENT
 from infogeo.errors import ConvergenceError
@@ -20,7 +20,7 @@ from infogeo.geometry.bound_input import (
     declared,
     positions,
 )
-from infogeo.geometry.cells import Cell
+from infogeo.geometry.cells import Cell, radius_at
 from infogeo.geometry.coordinates import Coordinate, centre_of, labels_in
 from infogeo.geometry.derived import differentiate
 from infogeo.numerics import Array, Shape
@@ -254,13 +254,8 @@ class Bound:
 
         With a probability as `level`, its χ²(dim) quantile replaces the 1.
         """
-        from scipy.special import gammaincinv
-
-        bound, square = self.select(*names) if names else self, 1.0
-        if level is not None:
-            level = as_number(level, "level", Interval(0, 1))
-            square = 2 * gammaincinv(len(bound.names) / 2, level)
-        return Cell(bound._coordinates, bound._system, float(np.sqrt(square)))
+        bound = self.select(*names) if names else self
+        return Cell(bound._coordinates, bound._system, radius_at(level, len(bound.names)))
 
     def __add__(self, other: "Bound") -> "Bound":
         if not isinstance(other, Bound):

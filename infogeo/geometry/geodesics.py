@@ -23,7 +23,8 @@ _PANELS, _PANEL_WIDTH = np.arange(8), 0.825
 def distance(p: Point, q: Point, *, on_failure: Literal["raise", "nan"] = "raise") -> Array:
     """Give the Fisher–Rao distance: the least length ∫ √(vᵀF v) dt of a path from p to q.
 
-    On a home-made family or a subfamily it is the length of a path that is locally shortest.
+    On a user's model, a home-made family or a subfamily it is the length of a path that is
+    locally shortest.
 
     Parameters
     ----------

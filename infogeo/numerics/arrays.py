@@ -24,6 +24,11 @@ def outer(a: Array, b: Array) -> Array:
     return a[..., :, None] * b[..., None, :]
 
 
+def applied(tensor: Array, u: Array, v: Array) -> Array:
+    """Give a tensor of order 3 with two vectors in its last places."""
+    return np.matvec(np.matvec(tensor, v[..., None, :]), u)
+
+
 def plane_products(u: Array, v: Array) -> tuple[Array, Array, Array]:
     """Give u₀v₀, u₀v₁ + u₁v₀ and u₁v₁: all that a symmetric form on a plane depends on."""
     (a, b), (c, d) = (u[..., 0], u[..., 1]), (v[..., 0], v[..., 1])

@@ -7,7 +7,7 @@ import numpy as np
 from infogeo.numerics import Array, shortest_paths
 from infogeo.numerics.arrays import length
 from infogeo.numerics.atlas import Atlas
-from infogeo.numerics.elements import VALUES, WEIGHTS, at_nodes
+from infogeo.numerics.elements import SPECTRUM, VALUES, WEIGHTS, at_nodes
 from infogeo.numerics.patches import MOST_BLUR
 from infogeo.numerics.path_energy import exact_newton_step
 from infogeo.numerics.paths import Group
@@ -16,7 +16,8 @@ from infogeo.numerics.paths import Group
 _MOST_STRAIN = 4.0
 # Newton's steps on a few elements, and on more, where a path starts near its end.
 _MAX_STEPS, _MAX_FINE_STEPS = 40, 15
-_MAX_ELEMENTS = 40
+_MAX_ELEMENTS = 64
+_LEAST_TOLERANCE = 1e-14
 # How much more energy than the highest modes the changes of speed may have.
 _UNEVENNESS = 10.0
 
@@ -25,6 +26,7 @@ def solve(
     atlas: Atlas, origins: Array, chords: Array, tolerance: float, keep: bool
 ) -> tuple[Array, list[Group]]:
     """As `shortest_paths.solve`, but to no more than the noise of the metric allows."""
+    tolerance = max(tolerance, _LEAST_TOLERANCE)
 
     def improve(_: Array, origins: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
         noise = atlas(origins[:, None, None] + at_nodes(paths)[0]).noise
@@ -34,10 +36,23 @@ def solve(
             partial(_step, atlas), origins, paths, widths, tolerance, steps, loudest
         )
         energy[unsettled] = np.nan
+        if keep:
+            is_done[is_done] = _is_balanced(atlas, origins[is_done], paths[is_done])
         energy[~is_done & (widths.shape[1] > _MAX_ELEMENTS)] = np.nan
         return energy, roughness, is_done
 
     return shortest_paths.minimise(improve, origins, chords, keep)
+
+
+def _is_balanced(atlas: Atlas, origins: Array, paths: Array) -> Array:
+    """Tell which paths meet the geodesic equation, even in directions that cost no energy."""
+    offsets, v = at_nodes(paths)
+    jet = atlas(origins[:, None, None] + offsets)
+    gain = 2 * SPECTRUM[1::2].sum(axis=0) @ v
+    miss = gain + WEIGHTS @ np.matvec(jet.inverse, jet.symbols(v, v))
+    sizes = length(jet.root, -2).mean(axis=2)
+    allowed = (1e-4 + 1e3 * jet.noise.max(axis=2)) * length(sizes * (WEIGHTS @ v))
+    return np.asarray((length(sizes * miss) <= allowed).all(axis=1))
 
 
 def _step(atlas: Atlas, origins: Array, paths: Array, widths: Array) -> shortest_paths.Step:

@@ -221,5 +221,5 @@ def _retreat(failed: Array, moves: Array, room: Array, rows: Array) -> Array:
     sides = np.stack([(is_alone & (moves < 0)).any(axis=1), (is_alone & (moves > 0)).any(axis=1)])
     is_wall = sides & ~sides[::-1] & (room[:, rows].min(axis=0) > 0)
     room[:, rows] = np.where(is_wall, 0, room[:, rows])
-    is_corner = failed.any(axis=1) & ~sides.any(axis=(0, 2))
+    is_corner = np.asarray(failed.any(axis=1) & ~sides.any(axis=(0, 2)))
     return np.where((sides & ~is_wall).any(axis=0) | is_corner[:, None], 1 / 16, 1)

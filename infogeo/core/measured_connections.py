@@ -1,0 +1,197 @@
+"""The connections of a measured model: its F, laid out for the general solvers."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from infogeo.core.connections import Connection, Solved
+from infogeo.core.curves import Curve, SolvedCurve
+from infogeo.core.fields import Metric, opened
+from infogeo.core.lines import Line
+from infogeo.core.manifold import Charted
+from infogeo.core.point import State
+from infogeo.errors import ConvergenceError
+from infogeo.numerics import Array, linear, marching, measured_paths, shortest_paths
+from infogeo.numerics.arrays import applied, length
+from infogeo.numerics.atlas import Atlas
+from infogeo.numerics.flows import Flow, Rates
+from infogeo.numerics.linear import Linear
+from infogeo.numerics.patches import MOST_BLUR, Jet
+from infogeo.numerics.paths import Group
+from infogeo.numerics.threads import alone
+
+# The values of F that a patch may take. With more than this blur, a path takes the larger number.
+_BUDGET, _LARGE_BUDGET = 40, 500
+_BLUR, _BLUR_OF_LENGTHS = 1e-7, 1e-5  # the error of a length is the square
+
+
+class Arcs(Line):
+    """The Fisher connection of a model with one parameter."""
+
+    power = 1.0
+
+    def _laid(self, *points: State) -> tuple[Metric, marching.LogDensity, Array, Array]:
+        """Give a chart, log √F in it, the place of the first point, and the noise at any."""
+        metric = opened(self.model, *points)
+        noise = reduce(np.fmax, (metric.roots(metric.locate(p))[1] for p in points), np.zeros(()))
+
+        def log_root(x: Array) -> Array:
+            return np.log(metric.roots(x[..., None])[0][..., 0, 0])
+
+        return metric, log_root, metric.locate(points[0])[..., 0], noise
+
+    def span(self, p: State, q: State) -> Array:
+        metric, log_root, start, noise = self._laid(p, q)
+        width = metric.chord(p, q)[..., 0]
+        end = (start + width).clip(*metric.ends[:, 0])
+        # The chart is rounded, which would cost a close pair its digits.
+        end = np.where(end == start, np.nextafter(start, np.copysign(np.inf, width)), end)
+        mean = marching.integral(log_root, start, end, noise) / (end - start)
+        return np.where(width == 0, 0, mean * width)
+
+    def advance(self, p: State, span: Array) -> tuple[State, Array]:
+        metric, log_root, start, noise = self._laid(p)
+        limit = metric.ends[(span >= 0).astype(int), 0]
+        end, total = marching.march(log_root, start, limit, span, noise)
+        is_short = abs(total) < abs(span) * (1 - 1e-9 - noise)
+        return metric.displace(p, np.where(is_short, np.nan, end - start)[..., None]), total
+
+
+class Surveyed(Connection):
+    """Lays a working chart about the points that it is given, and passes them to the solvers."""
+
+    def _solver(self, metric: Metric, x: Array, v: Array, blur: float = _BLUR) -> _Solver:
+        chart = _Chart(metric, bool(self.alpha), _BUDGET)
+        if (chart._jet(x).blur(v) > blur).any():
+            chart = _Chart(metric, bool(self.alpha), _LARGE_BUDGET)
+        return _Solver(chart, self.alpha)
+
+    def _between(self, p: State, q: State, blur: float = _BLUR) -> _Solver:
+        metric = opened(self.model, p, q)
+        chord = metric.chord(p, q)
+        return self._solver(metric, metric.locate(p) + chord / 2, chord, blur)
+
+    def _starting(self, p: State, u: Array) -> tuple[_Solver, Array, Array]:
+        metric = opened(self.model, p)
+        x = metric.locate(p)
+        velocity = np.matvec(np.linalg.inv(metric.roots(x)[0]), u)
+        return self._solver(metric, x, velocity), x, velocity
+
+    @alone()
+    def distance(self, p: State, q: State) -> Array:
+        return self._between(p, q, _BLUR_OF_LENGTHS).distance(p, q)
+
+    def curve(self, p: State, q: State) -> Curve:
+        return self._between(p, q).curve(p, q)
+
+    def rough_curve(self, p: State, q: State) -> Curve:
+        return self._between(p, q).rough_curve(p, q)
+
+    def exp(self, p: State, u: Array) -> State:
+        solver, x, velocity = self._starting(p, u)
+        return solver.manifold.displace(p, solver.follow(x, velocity).offsets)
+
+    def exit_time(self, p: State, u: Array) -> float:
+        self.manifold.check(p, bool(self.alpha))
+        solver, x, velocity = self._starting(p, u)
+        return float(solver.follow(x, velocity).elapsed)
+
+    def transport(self, p: State, q: State, w: Array) -> Array:
+        return self._between(p, q).transport(p, q, w)
+
+
+class _Solver(Solved):
+    rough_curve = alone()(Solved.rough_curve)
+
+    @alone()
+    def _flow(self, rates: Rates, x: Array, vectors: Array) -> Flow:
+        if (self.manifold.blur(x, vectors[..., 0, :]) > MOST_BLUR).any():
+            raise self._too_blurred()
+        return super()._flow(rates, x, vectors)
+
+    def _too_blurred(self) -> ConvergenceError:
+        return ConvergenceError(
+            f"a geodesic of {self.model} cannot be followed from its start: it magnifies the "
+            "errors of F too much, by its length or because F is nearly singular"
+        )
+
+    @alone()
+    def curve(self, p: State, q: State) -> Curve:
+        return _Curve(self, p, q, shortest_paths.PATH_TOLERANCE)
+
+    def follow(self, x: Array, velocity: Array) -> Flow:
+        """Follow two neighbours as well, as far off as the noise of F could have put it."""
+        frame, blur = self.manifold.frame(x), self.manifold._jet(x).blur(velocity)[..., None]
+        slip = blur * length(frame(velocity))[..., None]
+        nudge = slip * frame.inverse(np.cos(np.arange(x.shape[-1])))
+        flows = super().follow(x, np.stack([velocity + k * nudge for k in (0, 1, -1)]))
+        offset, sd = flows.offsets[0], length(self.manifold._jet(x).inverse)
+        allowed = np.maximum(1e-5, 100 * blur) * np.maximum(abs(offset), sd) + 100 * slip * sd
+        if (abs(flows.offsets - offset) > allowed).any():
+            raise self._too_blurred()
+        return Flow(*(part[0] for part in flows))
+
+
+class _Curve(SolvedCurve):
+    def exit_time(self, t: float) -> float:
+        start, offset, velocity, _ = self._knots.before(np.array(t))
+        flow = self.connection.follow(self._origins + offset, (t - start) * velocity)
+        return float(start + (t - start) * flow.elapsed)
+
+
+class _Chart(Charted):
+    """It serves the solvers for one call. Without `needs_skew`, T counts as zero."""
+
+    is_unitless = False
+
+    def __init__(self, metric: Metric, needs_skew: bool, budget: int) -> None:
+        super().__init__(metric.model)
+        self._metric, self._needs_skew, d = metric, needs_skew, metric.model.dim
+        self._atlas = Atlas(metric.survey(needs_skew, d, (8, 6, 4, 2), budget))
+        self._latest: tuple[Array, Jet] | None = None
+        self._fisher_alone = _Chart(metric, False, budget) if needs_skew else self
+
+    def _jet(self, x: Array) -> Jet:
+        if not (self._latest and np.array_equal(self._latest[0], x)):
+            self._latest = x.copy(), self._atlas(x)
+        return self._latest[1]
+
+    def connection(self, alpha: float) -> Connection:
+        return _Solver(self if alpha else self._fisher_alone, alpha)
+
+    def origin(self, p: State) -> Array:
+        return self._metric.locate(p)
+
+    def chord(self, p: State, q: State) -> Array:
+        return self._metric.chord(p, q)
+
+    def displace(self, p: State, offset: Array) -> State:
+        return self._metric.displace(p, offset)
+
+    def frame(self, x: Array) -> Linear:
+        return linear.dense(*self._jet(x)[:2])
+
+    def bends(self, x: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        jet, frame = self._jet(x), self.frame(x)
+        symbols = frame.inverse(jet.symbols(u, v))
+        skew = np.zeros(symbols.shape)
+        if self._needs_skew:
+            skew = frame.inverse(applied(jet.skew, frame(u), frame(v)))
+        return symbols - skew / 2, skew
+
+    def units(self, x: Array) -> Array:
+        return 1 / length(self._jet(x).root, -2)
+
+    def blur(self, x: Array, v: Array) -> Array:
+        """Give it as the solvers judge it: in the chart, along the direction that F sees least."""
+        jet = self._jet(x)
+        sizes = length(jet.root, -2)
+        spread = length(sizes * length(jet.inverse)) * length(np.matvec(jet.root, v))
+        return np.fmax(jet.blur(v) * np.fmax(1, spread / length(sizes * v)), 1e-15)
+
+    def shortest_paths(
+        self, origins: Array, chords: Array, tolerance: float, keep: bool = True
+    ) -> tuple[Array, list[Group]]:
+        return measured_paths.solve(self._atlas, origins, chords, tolerance, keep)
