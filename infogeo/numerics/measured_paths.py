@@ -75,14 +75,15 @@ def _step(atlas: Atlas, origins: Array, paths: Array, widths: Array) -> shortest
         # A saddle must not pass for a shortest path, unless noise is what makes it look like one.
         is_saddle = (unevenness.sum(axis=1) < 1e-6) & (jet.doubt.max(axis=(1, 2)) * energy < 0.1)
         fall[is_damped] = np.where(is_saddle, np.inf, safe[2])[is_damped]
-    roughness = np.maximum(roughness, unevenness * energy[:, None] / _UNEVENNESS)
 
     columns = root / length(root, -2)[..., None, :]
     rates = np.einsum("...iab,...ak,...bk->...ik", jet.slopes, columns, columns)
     strain = abs(np.vecmat(VALUES @ step, rates)).max(axis=(1, 2, 3))
     step /= np.maximum(1, strain / _MOST_STRAIN)[:, None, None, None]
     # Along a curved valley a step that gains little may still be far from the last.
-    fall = np.maximum(fall, np.minimum(strain, 1) ** 4 * energy / 100)
+    fall = np.maximum(fall, strain**4 * energy / 100)
+    is_settled = fall < unevenness.sum(axis=1) * energy / 100
+    roughness = np.maximum(roughness, unevenness * (is_settled * energy)[:, None] / _UNEVENNESS)
     blur = jet.blur(v).max(axis=(1, 2))
     energy[blur > MOST_BLUR] = np.nan
     floor = blur**2 * energy
