@@ -71,7 +71,8 @@ from infogeo.models.location_scale import Location, LocationScale, Scale
 from infogeo.models.scipy_model import ScipyModel
 from infogeo.models.symmetric_noises import Cauchy, Laplace, Logistic, Student
 from infogeo.numerics.threads import limit_threads
-from infogeo.projection.fit import Estimate, fit
+from infogeo.projection.estimate import Estimate
+from infogeo.projection.fit import fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
 from infogeo.projection.jeffreys import JeffreysPrior, jeffreys_prior
 from infogeo.projection.maxent import maxent, project

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from infogeo.core.boxes import ranges_of
-from infogeo.core.domains import Angles
+from infogeo.core.domains import REAL, Angles, Interval
 from infogeo.core.inputs import first_index
 from infogeo.core.point import Point, State
 from infogeo.numerics import Array, circle, stencils
@@ -21,6 +21,16 @@ if TYPE_CHECKING:
 
 # A patch takes F at dim²/2 points or more.
 MAX_MEASURED_DIM = 24
+
+
+def _sides(model: Model) -> list[Interval]:
+    return [side for domain in model.parameters.values() for side in ranges_of(domain)]
+
+
+def ends_of(model: Model) -> Array:
+    """Give the lows and the highs of the parameters, (2, dim). An angle has none."""
+    sides = (REAL if isinstance(side, Angles) else side for side in _sides(model))
+    return np.array([(side.low, side.high) for side in sides], float).T
 
 
 def root_of(model: Model, state: State) -> tuple[Array, Array]:
@@ -73,10 +83,8 @@ class Metric:
                 f"geodesics and curvature of {model} come from differences of F, in up to "
                 f"{MAX_MEASURED_DIM} dimensions, not {model.dim}"
             )
-        sides = [side for domain in model.parameters.values() for side in ranges_of(domain)]
-        self._is_angle = np.array([isinstance(side, Angles) for side in sides])
-        endless = np.outer([-np.inf, np.inf], np.ones(model.dim))
-        ends = np.where(self._is_angle, endless, np.array([(s.low, s.high) for s in sides]).T)
+        self._is_angle = np.array([isinstance(side, Angles) for side in _sides(model)])
+        ends, endless = ends_of(model), np.outer([-np.inf, np.inf], np.ones(model.dim))
         lens = lens or Lens(endless[0], endless[1], np.zeros(model.dim), np.ones(model.dim))
         self.model, self._lens, self._spans = model, lens, spans
         is_opened = np.array([ends[0] <= lens.low, ends[1] >= lens.high])

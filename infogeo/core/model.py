@@ -39,6 +39,8 @@ class Model(ABC):
     _settings: tuple[Hashable, ...] = ()
     # True where reordering the entries of an observation reorders every axis of the parameters.
     _permutes_with_x = True
+    # True where the last parameter only scales Gaussian noise, which makes a fit least squares.
+    _has_noise_level = False
 
     @property
     @abstractmethod
@@ -218,6 +220,18 @@ class Model(ABC):
     def _log_density(self, state: State, x: Array) -> Array:
         inside = self._logpdf(state, self.support.tidy(x))
         return np.where(self.support.contains(x), inside, -np.inf)
+
+    def _total_score(self, state: State, x: Array, weights: Array) -> Array:
+        """Add up the scores of observations (n, k, *event) with weights (n, k), for k points."""
+        return np.einsum(
+            "nk,nki->ki",
+            np.broadcast_to(weights, (len(x), *self._batch_shape(state))),
+            self._score(state, x),
+        )
+
+    def _noise_level(self, state: State, x: Array, weights: Array) -> Array:
+        """Give the likeliest value of the last parameter for such data, if `_has_noise_level`."""
+        raise NotImplementedError
 
     # The general routes, by quadrature. A model overrides those that it has a closed form for.
 

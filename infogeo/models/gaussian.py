@@ -21,6 +21,7 @@ from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.models.noise import Covariance, Variances
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import flat, joined, length, taken
+from infogeo.numerics.ladders import EPSILON
 
 Function = Callable[..., ArrayLike]
 
@@ -96,6 +97,17 @@ class GaussianModel(Embedded):
         self._fix(_key=(*key, jacobian, cov_jacobian, self._accuracy, *ranges.items()))
 
     _constants: dict[str, Any]
+
+    @property
+    def _has_noise_level(self) -> bool:  # type: ignore[override]
+        return self._parts[-1].function.function is _white and "noise_sd" in self.parameters
+
+    def _noise_level(self, state: State, x: Array, weights: Array) -> Array:
+        """Give the root mean square of the residuals, but no less than the rounding of the data."""
+        x = x.reshape(*x.shape[:2], -1)
+        residuals = length(x - flat(self._values("mean", self._rows(state)[0])))
+        sizes = np.maximum(residuals, EPSILON / 4 * length(x) + 1e-150)
+        return length(sizes * np.sqrt(weights / weights.sum(axis=0) / x.shape[-1]), 0)
 
     def _values(self, name: str, rows: Array) -> Array:
         """Give the mean or cov at each row, or once if it is constant."""
