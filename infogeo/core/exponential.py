@@ -231,6 +231,9 @@ class ExponentialModel(Model):
             return None
         return jacobians[1].mT if chart == self._plain_chart else jacobians[0]
 
+    def _guess(self, x: Array, weights: Array) -> Array:
+        return self._coords(self._match(x, weights / weights.sum(axis=0)), "params")
+
     def _e_geodesic(self, p: State, q: State, t: Array) -> State:
         return self._from_theta(blend(self._theta(p), self._theta(q), t[..., None]))
 

@@ -41,6 +41,8 @@ class Model(ABC):
     _permutes_with_x = True
     # True where the last parameter only scales Gaussian noise, which makes a fit least squares.
     _has_noise_level = False
+    # True where `_guess` is the maximum of the likelihood.
+    _guess_is_fit = False
 
     @property
     @abstractmethod
@@ -223,11 +225,11 @@ class Model(ABC):
 
     def _total_score(self, state: State, x: Array, weights: Array) -> Array:
         """Add up the scores of observations (n, k, *event) with weights (n, k), for k points."""
-        return np.einsum(
-            "nk,nki->ki",
-            np.broadcast_to(weights, (len(x), *self._batch_shape(state))),
-            self._score(state, x),
-        )
+        return np.asarray((weights[..., None] * self._score(state, x)).sum(axis=0))
+
+    def _guess(self, x: Array, weights: Array) -> Array:
+        """Give coordinates (k, dim) at which to start fitting such data; NaN where there is none."""
+        return np.full((x.shape[1], self.dim), np.nan)
 
     def _noise_level(self, state: State, x: Array, weights: Array) -> Array:
         """Give the likeliest value of the last parameter for such data, if `_has_noise_level`."""

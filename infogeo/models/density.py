@@ -281,13 +281,18 @@ class DensityModel(DeclaredModel):
             scores[order] = self._scores_at(rows, x)
         return scores.reshape(*shape, self.dim)
 
+    def _total_score(self, state: State, x: Array, weights: Array) -> Array:
+        """Give all the observations one step, which is quicker and bears kinks and noise."""
+        rows = self._coords(state, "params")
+        x = np.broadcast_to(x, (len(x), len(rows), *self.support.shape)).swapaxes(0, 1)[:, None]
+        roots = np.broadcast_to(np.sqrt(weights).T[:, None], x.shape[:3])
+        grid = Grid(rows, 0 * roots, functools.partial(_on_own, x))
+        found = slopes(self, grid, grid.here(self._logs)[0], roots, None)
+        return np.vecdot(found.values[:, :, 0], roots) + 0 * found.errors[..., 0]
+
     def _scores_at(self, rows: Array, x: Array) -> Array:
         """Differentiate at observations (n, groups, 1, *event), each with its own step."""
-
-        def at(function: Function, trials: Array, owners: Array) -> Array:
-            return function(trials[:, None, None], x[owners])
-
-        grid = Grid(rows, np.zeros(x.shape[:3]), at)
+        grid = Grid(rows, np.zeros(x.shape[:3]), functools.partial(_on_own, x))
         logs = grid.here(self._logs)[0]
         found = slopes(self, grid, logs, np.isfinite(logs) + 0.0, None)
         is_dense = np.isfinite(logs).mT
@@ -319,6 +324,10 @@ class DensityModel(DeclaredModel):
     @np.errstate(all="ignore")
     def _hidden_peaks(self, state: State) -> list[Array]:
         return [x for cover in integrals.covers(self, self._rows(state)[0]) for x in cover.peaks]
+
+
+def _on_own(x: Array, function: Function, trials: Array, owners: Array) -> Array:
+    return function(trials[:, None, None], x[owners])
 
 
 def _run_edges(labels: Array) -> Array:

@@ -1,6 +1,7 @@
 """Models with some of their parameters held at given values."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from infogeo.core.domains import Domain
 from infogeo.core.information import Information
 from infogeo.core.model import Model, check_model_type
 from infogeo.core.point import State
+from infogeo.errors import ConvergenceError
 from infogeo.models.declared import DeclaredModel, check_parameter_names
 from infogeo.models.inner import Inner
 from infogeo.numerics import Array
@@ -101,6 +103,14 @@ class Fixed(Inner):
 
     def _score(self, state: State, x: Array) -> Array:
         return self.parent._score(state, x)[..., self._axes]
+
+    def _guess(self, x: Array, weights: Array) -> Array:
+        """Take the parent's, unless it has none: what is fixed may be what the data cannot tell."""
+        guess = super()._guess(x, weights)
+        with suppress(ConvergenceError):
+            guess = self.parent._guess(x, weights)[:, self._axes]
+        is_valid = self._is_valid(self._from_coords(guess, "params"))
+        return np.where(is_valid[:, None], guess, np.nan)
 
     def _fisher(self, state: State) -> Array:
         return self.parent._fisher(state)[..., self._axes, :][..., self._axes]

@@ -18,6 +18,8 @@ from infogeo.families.scipy_twins import as_single_point
 from infogeo.models.density import DensityModel
 from infogeo.models.location_scale_geometry import HalfPlane
 from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import vector
+from infogeo.numerics.quantiles import middle_and_width
 
 
 class Moved(Model):
@@ -64,6 +66,19 @@ class Moved(Model):
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
         loc, scale = self._place(state)
         return loc + scale * self._draw_noise(shape, rng)
+
+    def _guess(self, x: Array, weights: Array) -> Array:
+        """Match the median and the quartiles to those of the noise."""
+        z = self._draw_noise((256, 1), np.random.default_rng(0))
+        if "loc" not in self.parameters:
+            sizes = (middle_and_width(abs(a), w) for a, w in ((x, weights), (z, 1 + 0 * z)))
+            return np.divide(*map(sum, sizes))[:, None]
+        (middle, width), (origin, unit) = (
+            middle_and_width(x, weights),
+            middle_and_width(z, 1 + 0 * z),
+        )
+        scale = width / unit if self.dim == 2 else 1.0
+        return vector(middle - scale * origin, scale)[:, : self.dim]
 
     def _entropy(self, state: State) -> Array:
         return self._noise_entropy + np.log(self._place(state)[1])

@@ -15,6 +15,8 @@ from infogeo.core.probes import probes
 from infogeo.core.scipy_forms import scipy_classes
 from infogeo.models.density import DensityModel
 from infogeo.numerics import Array
+from infogeo.numerics.arrays import vector
+from infogeo.numerics.quantiles import middle_and_width
 
 _STANDARD = {"loc": 0.0, "scale": 1.0}
 
@@ -95,6 +97,12 @@ class ScipyModel(DensityModel):
     def _is_valid(self, state: State) -> Array:
         low, _ = self._family.support(**self._fixed, **dict(zip(self.names, state, strict=True)))
         return super()._is_valid(state) & ~np.isnan(low)
+
+    def _guess(self, x: Array, weights: Array) -> Array:
+        """Leave the shapes to trial, and the scale too where they must make up for a location."""
+        middle, width = middle_and_width(x, weights)
+        known = {"loc": middle, "scale": width} if "loc" in self.names else {}
+        return vector(*(known.get(name, np.nan * middle) for name in self.names))
 
     def _without(self, held: Mapping[str, float]) -> Self:
         return type(self)(self._family, **self._fixed, **held)

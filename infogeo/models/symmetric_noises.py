@@ -15,6 +15,7 @@ from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import vector
 from infogeo.numerics.compiled import elementwise
 from infogeo.numerics.logs import exp_gap, log_gap
+from infogeo.numerics.quantiles import mean_deviation, quantiles
 
 
 class _Symmetric(Moved):
@@ -136,6 +137,11 @@ class Laplace(_Symmetric):
 
     _diagonal, _cubes = (1.0, 1.0), (0.0, 2.0)
     _noise_entropy = 1 + math.log(2)
+    _guess_is_fit = True
+
+    def _guess(self, x: Array, weights: Array) -> Array:
+        median = quantiles(x, weights, [0.5])[0]
+        return vector(median, mean_deviation(x, weights, median))
 
     def _log_noise(self, z: Array) -> Array:
         return -abs(z) - math.log(2)

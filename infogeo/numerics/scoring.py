@@ -49,6 +49,8 @@ class Minima(NamedTuple):
     decrement: Array  # about how many standard errors are left to go
     is_held: Array  # (k, d), true where a bound holds a parameter back
     is_flat: Array  # true where some direction has no information
+    # True where the steps gain next to nothing but still change the information: the way is endless.
+    is_running: Array
 
 
 class _Model(NamedTuple):
@@ -77,7 +79,7 @@ def minimise(
     scales, secant = _sizes(slope), np.zeros((k, d, d))
     radius, least = boldness * length(scales * x), np.full(k, np.inf)
     radius[radius == 0] = np.inf
-    is_open, uses_secant = np.zeros((2, k, d), bool), np.zeros(k, bool)
+    is_open, (uses_secant, is_running) = np.zeros((2, k, d), bool), np.zeros((2, k), bool)
     idle, noise = np.zeros(k, int), np.sqrt(problem.weight[rows])
     live = np.flatnonzero(np.isfinite(value + length(slope.gradient) + length(scales)))
     for _ in progress(range(_MAX_STEPS), None, "fit"):
@@ -134,6 +136,11 @@ def minimise(
         uses_secant[live] = np.where(is_told, abs(gain - learnt) < abs(gain - plain), is_near)
 
         moved, new, change = live[accepted], _taken(new, accepted), step[accepted]
+        before = length(np.matvec(slope.root[moved], change))
+        drift = np.log(length(np.matvec(new.root, change)) * new.unit / slope.unit[moved] / before)
+        share = before / (decrement * noise[live])[accepted]
+        is_running[moved] = np.where(share > 0.01, abs(drift) > 0.1 * share, is_running[moved])
+        is_running[moved] &= decrement[accepted] < _NEAR
         secant[moved] = _updated(secant[moved], change, new.gradient - slope.gradient[moved], new)
         x[moved], value[moved] = trial[accepted], new_value[accepted]
         scales[moved] = np.maximum(scales[moved], _sizes(new))
@@ -145,7 +152,8 @@ def minimise(
     decrement = np.where(np.isfinite(value + length(slope.gradient)), model.decrement, np.nan)
     is_found = (decrement < ACCEPTED * noise) | (decrement**2 < 100 * grain)
     is_flat = np.isinf(model.sizes).sum(axis=-1) > is_held.sum(axis=-1)
-    return Minima(x, value, is_found, decrement / noise, is_held, is_flat)
+    is_running &= decrement > 0
+    return Minima(x, value, is_found & ~is_running, decrement / noise, is_held, is_flat, is_running)
 
 
 def _taken(slope: Slope, index: Array) -> Slope:
