@@ -165,6 +165,24 @@ def test_lengths_on_a_line_pass_zeros_and_ripples_and_go_round_a_circle():
     assert_allclose(*ig.distance(compass([-3, 0]), compass([3, 2 * np.pi - 6])), rtol=1e-12)
 
 
+def test_narrow_features_are_not_passed_over():
+    def bump(a):
+        return 5 * np.exp(-((a - 37.3) ** 2) / 2)
+
+    def length(low, high):
+        a = np.linspace(low, high, 20_001)
+        return integrate.simpson(np.hypot(1, (a - 37.3) * bump(a)), x=a)
+
+    line = ig.GaussianModel(lambda a: np.array([a, bump(a)]), 1, ["a"])
+    assert_allclose(ig.distance(line(-200), line(100)), length(-200, 100), rtol=1e-9)
+    plane = ig.GaussianModel(lambda a, b: np.array([a, bump(a), b]), 1, ["a", "b"])
+    end = ig.exp_map(ig.Tangent(plane(25, 0), [length(25, 45), 3]))
+    assert_allclose(end.coords(), [45, 3], rtol=1e-7)
+    found = ig.distance(plane([25, 30], 0), plane(45, 3), on_failure="nan")
+    expected = np.hypot([length(25, 45), length(30, 45)], 3)
+    assert np.nanmax(abs(found / expected - 1)) < 1e-8
+
+
 def test_geodesics_run_along_a_bound_and_stop_at_it():
     def line(a, b):
         assert min(a, b) >= 0, "called outside the ranges"
@@ -177,6 +195,8 @@ def test_geodesics_run_along_a_bound_and_stop_at_it():
         ig.exp_map(ig.Tangent(model(1, 1), [-4, 0]))
     with pytest.raises(ValueError, match=r"leaves .* at t = 2,"):
         ig.geodesic(model(1, 1), model(0.5, 1))(3)
+    assert_allclose(ig.geodesic(model(0, 1), model(0, 3))(0.5).coords(), [0, 2], atol=1e-9)
+    assert_allclose(ig.exp_map(ig.Tangent(model(1, 1), [-1, 0])).coords(), [0, 1], atol=1e-9)
     assert set(calls) == {threading.get_ident()}
 
 
@@ -199,6 +219,8 @@ def test_centroids_balls_and_products_take_own_models():
     assert_near(*(normal(*ig.centroid(m(*points)).coords()) for m in (own_normal, normal)), 1e-7)
     balls = [ig.geodesic_ball(m(3, 2), n=4).boundary(9) for m in (own_normal, normal)]
     assert_allclose(*balls, atol=1e-8)
+    inside = ig.geodesic_ball(own_normal(0, 1), n=4).contains([[0, 1.1], [0, 0]])
+    assert inside.tolist() == [True, False]
     both = ig.Product(a=own_normal, b=ig.Poisson())
     p, q = both.from_coords([[0, 1, 1], [1, 2, 4]])
     expected = np.hypot(ig.distance(normal(0, 1), normal(1, 2)), 2)

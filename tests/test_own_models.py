@@ -297,3 +297,11 @@ def gaussian(mean=decay, cov=1, params=DECAY, **options):
 def test_bad_input_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_step_to_invalid_parameters_of_the_ambient_is_only_a_failed_step():
+    def counts(energy):
+        return {"rate": 100 + energy + 300 * np.exp(-(((energy - 37.3) / 0.3) ** 2) / 2)}
+
+    p = ig.CurvedFamily(ig.Poisson(), counts, ["energy"])(35.21)
+    assert_allclose(ig.fisher(p), 1 / 135.21, rtol=1e-5)

@@ -107,9 +107,9 @@ class Solved(Connection):
         flow = self._flow(self._geodesic_rates, x, velocity[..., None, :])
         return flow._replace(vectors=flow.vectors[..., 0, :])
 
-    def _flow(self, rates: flows.Rates, x: Array, vectors: Array) -> flows.Flow:
+    def _flow(self, rates: flows.Rates, x: Array, vectors: Array, *longest: Array) -> flows.Flow:
         blur = self.manifold.blur(x, vectors[..., 0, :])
-        return flows.flow(rates, x, vectors, self.manifold.units(x), blur)
+        return flows.flow(rates, x, vectors, self.manifold.units(x), blur, *longest)
 
     def steady(self, x: Array, v: Array, share: Array | float = 1.0) -> tuple[Array, Array]:
         """Give the geodesic equation at constant speed, as `paths.Steady`, for a share of α."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +14,9 @@ from infogeo.core.inputs import first_index
 from infogeo.core.point import Point, State
 from infogeo.numerics import Array, circle, stencils
 from infogeo.numerics.arrays import flat, length
-from infogeo.numerics.patches import MOST_BLUR, Survey
+from infogeo.numerics.patches import MOST_BLUR, SCAN, Survey
 from infogeo.numerics.peaks import Lens
+from infogeo.numerics.threads import cut
 
 if TYPE_CHECKING:
     from infogeo.core.model import Model
@@ -107,8 +109,32 @@ class Metric:
         return np.where(self._is_angle, circle.difference(end, start), chord)
 
     def displace(self, p: State, offset: Array) -> State:
+        """Put on a bound what noise has taken beyond it. The solvers go no further than that."""
         moved = self._lens._replace(centre=self.model._coords(p, "params")).shifted(offset)[0]
-        return self.model._from_coords(moved, "params")
+        return self.model._from_coords(moved.clip(*ends_of(self.model)), "params")
+
+    def strides(self, x: Array) -> Array:
+        """Give √(8·Bhattacharyya) from each point (..., m, dim) to the next, or NaN.
+
+        That is about their distance. It costs far less than F, and sees a leap however narrow.
+        """
+        rows, model = self._lens.shifted(x)[0], self.model
+        starts, ends = (a.reshape(-1, model.dim) for a in (rows[..., :-1, :], rows[..., 1:, :]))
+        gaps = np.full(len(starts), np.nan)
+        for block in cut(slice(0, len(starts)), 1024) if len(starts) else ():
+            with suppress(Exception):  # as where divergences are refused
+                pair = (model._from_coords(a[block], "params") for a in (starts, ends))
+                gaps[block] = model._bhattacharyya(*pair, np.array(0.5))
+        return np.sqrt(8 * gaps).reshape(*x.shape[:-2], x.shape[-2] - 1)
+
+    def scan(self, x: Array, chord: Array) -> tuple[Array, Array]:
+        """Give about the length of straight paths, and tell which cross a narrow feature."""
+        strides = self.strides(
+            x[..., None, :] + np.linspace(0, 1, SCAN + 1)[:, None] * chord[..., None, :]
+        )
+        total = np.nansum(strides, axis=-1)
+        logs = np.log(strides + 1e-7 + total[..., None] / SCAN / 100)
+        return total, np.asarray((abs(np.diff(logs, 2)) > 0.01).any(axis=-1))
 
     def roots(self, x: Array) -> tuple[Array, Array]:
         def find(state: State, _: Array) -> Array:
@@ -119,7 +145,16 @@ class Metric:
         found = np.full((x.size // d, 1 + d * d), np.nan)
         found[np.isnan(tried(self.model, rows.reshape(-1, d), find, found)[:, 0])] = np.nan
         roots = found[:, 1:].reshape(*x.shape, d) * np.exp(log_slopes)[..., None, :]
-        return roots, found[:, 0].reshape(x.shape[:-1])
+        is_lost = ~(roots.diagonal(0, -2, -1) > 1e-300).all(axis=-1)
+        roots[is_lost] = np.nan
+        return roots, np.where(is_lost, np.nan, found[:, 0].reshape(x.shape[:-1]))
+
+    def speeds(self, x: Array) -> Array:
+        """Give √F of one parameter at each entry of x. Unlike a root, it may be zero."""
+        rows, log_slopes = self._lens.shifted(x.reshape(-1, 1))
+        found = np.full(len(rows), np.nan)
+        tried(self.model, rows, lambda p, _: abs(self.model._information(p).root[:, 0, 0]), found)
+        return (found * np.exp(log_slopes[:, 0])).reshape(x.shape)
 
     def skewness(self, x: Array, axes: Array) -> Array:
         rows, log_slopes = self._lens.shifted(x)
@@ -154,8 +189,8 @@ def opened(model: Model, *points: State) -> Metric:
         rows[:, np.arange(rows.shape[1]), axes[chosen]] = moved[:, chosen]
         return np.log(length(plain.roots(rows)[0], -2))
 
-    here, nearer = log_sizes([1, 0.25])
-    is_wall = ~(abs(nearer - here) < 0.35).all(axis=-1)
+    near, nearer = log_sizes([1 / 8, 1 / 64])
+    is_wall = ~(abs(nearer - near) < 0.6).all(axis=-1)
     is_doubtful = is_wall & is_beside_zero[where]
     is_wall[is_doubtful] = np.isnan(log_sizes([0], is_doubtful)[0, :, 0])
     endless[sides[is_wall], axes[is_wall]] = walls[where][is_wall]

@@ -144,11 +144,18 @@ class UserFunction:
         stacks = [np.array(parts) for parts in zip(*results, strict=True)]
         return tuple(stacks or (np.empty((0, *blank.shape)) for blank in self._blank))
 
+    def _arrays(self, result: Any) -> Arrays | Exception:
+        """Read a result. One that is outside its domain is a failure of f at that point."""
+        try:
+            return result if isinstance(result, Exception) else self._read(result)
+        except ValueError as error:
+            return error
+
     def _remember(self, key: tuple[float, ...], result: Any) -> Arrays | Exception:
-        if isinstance(result, Exception):
+        if isinstance(result := self._arrays(result), Exception):
             result.add_note(f"raised by {self.call_at(key)}")
         else:
-            result = tuple(map(np.array, self._read(result)))  # f may reuse its buffer
+            result = tuple(map(np.array, result))  # f may reuse its buffer
             self._blank = self._blank or tuple(np.full(a.shape, np.nan) for a in result)
             for array, blank in zip(result, self._blank, strict=True):
                 if array.shape != blank.shape:
@@ -168,13 +175,13 @@ class UserFunction:
             alone = self._one_by_one(table[-1:], is_trial)
         shape = (-1, *[1] * (self._blank[0].ndim - self._event_ndim))
         params = dict(zip(self.names, table.T.reshape(len(self.names), *shape), strict=True))
-        if isinstance(result := _quietly(self.function, params), Exception):
+        if isinstance(result := self._arrays(_quietly(self.function, params)), Exception):
             if is_trial and self._is_checked:
                 return ()
             self._one_by_one(table, is_trial=False)  # which names the point at fault, if one is
         with contextlib.suppress(ValueError):
             if not isinstance(result, Exception):
-                pairs = zip(self._read(result), self._blank, strict=True)
+                pairs = zip(result, self._blank, strict=True)
                 results = tuple(np.broadcast_to(a, (len(table), *b.shape)) for a, b in pairs)
                 if self._is_checked or _agree(results[0][-1], alone[0][0]):
                     self._is_checked = True

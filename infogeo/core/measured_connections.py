@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 import numpy as np
 
 from infogeo.core.connections import Connection, Solved
@@ -32,31 +30,48 @@ class Arcs(Line):
 
     power = 1.0
 
-    def _laid(self, *points: State) -> tuple[Metric, marching.LogDensity, Array, Array]:
-        """Give a chart, log √F in it, the place of the first point, and the noise at any."""
-        metric = opened(self.model, *points)
-        noise = reduce(np.fmax, (metric.roots(metric.locate(p))[1] for p in points), np.zeros(()))
-
-        def log_root(x: Array) -> Array:
-            return np.log(metric.roots(x[..., None])[0][..., 0, 0])
-
-        return metric, log_root, metric.locate(points[0])[..., 0], noise
-
     def span(self, p: State, q: State) -> Array:
-        metric, log_root, start, noise = self._laid(p, q)
-        width = metric.chord(p, q)[..., 0]
+        metric = opened(self.model, p, q)
+        start, width = metric.locate(p)[..., 0], metric.chord(p, q)[..., 0]
         end = (start + width).clip(*metric.ends[:, 0])
         # The chart is rounded, which would cost a close pair its digits.
         end = np.where(end == start, np.nextafter(start, np.copysign(np.inf, width)), end)
-        mean = marching.integral(log_root, start, end, noise) / (end - start)
-        return np.where(width == 0, 0, mean * width)
+        reached, total = _marched(metric, start, end, np.copysign(np.inf, width), end)
+        return np.where(width == 0, 0, total * width / (reached - start))
 
     def advance(self, p: State, span: Array) -> tuple[State, Array]:
-        metric, log_root, start, noise = self._laid(p)
-        limit = metric.ends[(span >= 0).astype(int), 0]
-        end, total = marching.march(log_root, start, limit, span, noise)
-        is_short = abs(total) < abs(span) * (1 - 1e-9 - noise)
+        metric = opened(self.model, p)
+        start, limit = metric.locate(p)[..., 0], metric.ends[(span >= 0).astype(int), 0]
+        end, total = _marched(metric, start, limit, span, None)
+        is_short = abs(total) < abs(span) * (1 - 1e-7)
         return metric.displace(p, np.where(is_short, np.nan, end - start)[..., None]), total
+
+
+def _marched(
+    metric: Metric, start: Array, limit: Array, wanted: Array, end: Array | None
+) -> tuple[Array, Array]:
+    """Integrate √F, in short steps where the way to the `end`, once known, has narrow features."""
+    start, limit, wanted = np.broadcast_arrays(start, limit, wanted)
+    sides = start[None] if end is None else np.array([start, limit])
+    noise = np.nan_to_num(metric.roots(sides[..., None])[1]).max(axis=0).clip(max=1e-4)
+
+    def march(floor: Array | float, longest: Array | float) -> tuple[Array, ...]:
+        def log_root(x: Array) -> Array:
+            return np.log(metric.speeds(x) + floor)
+
+        return marching.march(log_root, start, limit, wanted, noise, longest)
+
+    found = march(0.0, np.inf) if end is None else (end,)
+    way = found[0] - start
+    least, is_uneven = metric.scan(start[..., None], way[..., None])
+    if end is not None or is_uneven.any():
+        # Without a floor, the steps would follow tails that count for nothing.
+        floor = 1e-15 * np.min(least / abs(way), initial=np.inf, where=least > 0)
+        found = march(np.nan_to_num(floor, posinf=0), np.where(is_uneven, abs(way) / 32, np.inf))
+    if end is None and is_uneven.any():
+        least = metric.scan(start[..., None], (found[0] - start)[..., None])[0]
+    is_missed = least > (1.003 + 1e4 * noise) * abs(found[1]) + 1e-5
+    return np.where(is_missed, np.nan, found[0]), found[1]
 
 
 class Surveyed(Connection):
@@ -91,12 +106,12 @@ class Surveyed(Connection):
 
     def exp(self, p: State, u: Array) -> State:
         solver, x, velocity = self._starting(p, u)
-        return solver.manifold.displace(p, solver.follow(x, velocity).offsets)
+        return solver.manifold.displace(p, solver.follow(x, velocity, is_new=True).offsets)
 
     def exit_time(self, p: State, u: Array) -> float:
         self.manifold.check(p, bool(self.alpha))
         solver, x, velocity = self._starting(p, u)
-        return float(solver.follow(x, velocity).elapsed)
+        return float(solver.follow(x, velocity, is_new=True).elapsed)
 
     def transport(self, p: State, q: State, w: Array) -> Array:
         return self._between(p, q).transport(p, q, w)
@@ -106,10 +121,10 @@ class _Solver(Solved):
     rough_curve = alone()(Solved.rough_curve)
 
     @alone()
-    def _flow(self, rates: Rates, x: Array, vectors: Array) -> Flow:
+    def _flow(self, rates: Rates, x: Array, vectors: Array, *longest: Array) -> Flow:
         if (self.manifold.blur(x, vectors[..., 0, :]) > MOST_BLUR).any():
             raise self._too_blurred()
-        return super()._flow(rates, x, vectors)
+        return super()._flow(rates, x, vectors, *longest)
 
     def _too_blurred(self) -> ConvergenceError:
         return ConvergenceError(
@@ -121,17 +136,29 @@ class _Solver(Solved):
     def curve(self, p: State, q: State) -> Curve:
         return _Curve(self, p, q, shortest_paths.PATH_TOLERANCE)
 
-    def follow(self, x: Array, velocity: Array) -> Flow:
-        """Follow two neighbours as well, as far off as the noise of F could have put it."""
+    def follow(self, x: Array, velocity: Array, is_new: bool = False) -> Flow:
+        """Follow two neighbours as well, as far off as the noise of F could have put it.
+
+        A way that `is_new` is searched for narrow features.
+        """
         frame, blur = self.manifold.frame(x), self.manifold._jet(x).blur(velocity)[..., None]
         slip = blur * length(frame(velocity))[..., None]
         nudge = slip * frame.inverse(np.cos(np.arange(x.shape[-1])))
-        flows = super().follow(x, np.stack([velocity + k * nudge for k in (0, 1, -1)]))
+        starts = np.stack([velocity + k * nudge for k in (0, 1, -1)])[..., None, :]
+        flows = self._flow(self._geodesic_rates, x, starts)
+        if is_new and (is_uneven := self.manifold._metric.scan(x, flows.offsets[0])[1]).any():
+            flows = self._flow(self._geodesic_rates, x, starts, np.where(is_uneven, 1 / 32, 1))
         offset, sd = flows.offsets[0], length(self.manifold._jet(x).inverse)
         allowed = np.maximum(1e-5, 100 * blur) * np.maximum(abs(offset), sd) + 100 * slip * sd
         if (abs(flows.offsets - offset) > allowed).any():
             raise self._too_blurred()
-        return Flow(*(part[0] for part in flows))
+        # The last node of a step lies short of its end, which may be beyond a bound.
+        end, last = x + offset, flows.vectors[0, ..., 0, :]
+        beyond = end - end.clip(*self.manifold._metric.ends)
+        has_left = np.asarray(beyond.any(axis=-1) & np.isfinite(end).all(axis=-1))
+        has_left[has_left] = np.isnan(self.manifold._jet(end[has_left]).noise)
+        elapsed = flows.elapsed[0] - np.nan_to_num(beyond / last).max(axis=-1)
+        return Flow(np.where(has_left[..., None], np.nan, offset), last, elapsed)
 
 
 class _Curve(SolvedCurve):

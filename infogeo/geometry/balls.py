@@ -9,6 +9,8 @@ import numpy as np
 from infogeo.core import inputs
 from infogeo.core.counts import Counts
 from infogeo.core.domains import Domain, Interval, as_number
+from infogeo.core.exponential import ExponentialModel
+from infogeo.core.fields import root_of, tried
 from infogeo.core.model import factors_of
 from infogeo.core.point import Point, check_point
 from infogeo.core.tangent import frame_of
@@ -64,6 +66,10 @@ class Ball:
         with np.errstate(all="ignore"):
             state = model._from_coords(values, self.chart)
             exists = np.broadcast_to(model._is_valid(state), values.shape[:-1])
+            if not isinstance(model, ExponentialModel):  # a user's may fail on its own bound
+                rows = values.reshape(-1, model.dim)
+                tried(model, rows, lambda q, _: root_of(model, q)[1], noise := np.nan * rows[:, 0])
+                exists = np.isfinite(noise).reshape(exists.shape)
         shape = np.broadcast_shapes(exists.shape, p.batch_shape)
         return exists & self.contains(Point(model, model._choose(exists, state, p._state), shape))
 

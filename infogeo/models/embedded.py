@@ -167,6 +167,12 @@ class Embedded(DeclaredModel, Inner):
 
     def _slopes(self, rows: Array, metric: Metric) -> tuple[Array, Array]:
         """Give the measured J (k, dim, m), and the length of its error for each parameter."""
+        key, latest = (self._settings, rows.tobytes()), self._shown.get("slopes")
+        if not (latest and latest[0] == key):  # a fit asks for F and for the score in turn
+            latest = self._shown["slopes"] = key, self._new_slopes(rows, metric)
+        return latest[1]
+
+    def _new_slopes(self, rows: Array, metric: Metric) -> tuple[Array, Array]:
         pairs = list(zip(self._parts, metric.gauges, strict=True))
         if any(part.derivative for part in self._parts):
             found = [

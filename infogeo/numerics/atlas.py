@@ -35,16 +35,21 @@ class Atlas:
         if len(self._patches.centres) * self._size > _KEPT_SIZE:
             self._patches = self._patches.take(slice(len(self._patches.centres) // 2, None))
         index = np.full(len(x), -1)
-        rows = np.flatnonzero(((low <= x) & (x <= high) & np.isfinite(x)).all(axis=-1))
+        given, x = x, x.clip(low, high)
+        rows = np.flatnonzero(np.isfinite(given).all(axis=-1))
         while len(rows):
             known = self._patches
             index[rows], is_held = _nearest(x[rows], known.centres, known.reach)
             if len(rows := rows[~is_held]):
                 self._add(x[rows], known.take(index[rows]) if index[rows[0]] >= 0 else None)
-        found = self.survey.read(self._patches.take(index[index >= 0]), x[index >= 0], order)
+        # Noise takes a path along a bound just beyond it.
+        rows = np.flatnonzero(index >= 0)
+        is_beyond = abs(given - x)[rows] > 1e-6 * abs(self._patches.steps[index[rows]])
+        rows = rows[~is_beyond.any(axis=-1)]
+        found = self.survey.read(self._patches.take(index[rows]), given[rows], order)
         jet = Jet(*(np.full((len(x), *a.shape[1:]), np.nan) for a in found))
         for whole, part in zip(jet, found, strict=True):
-            whole[index >= 0] = part
+            whole[rows] = part
         return jet
 
     def _add(self, x: Array, neighbours: Patches | None) -> None:

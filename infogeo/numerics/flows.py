@@ -31,7 +31,7 @@ _MAX_SWEEPS = 100_000
 _BLOCK_SIZE = 1 << 15
 
 # The columns of a row's clock.
-_ELAPSED, _STEP, _CHANGE, _ITERATIONS, _STALLS, _BLUR = range(6)
+_ELAPSED, _STEP, _CHANGE, _ITERATIONS, _STALLS, _BLUR, _LONGEST = range(7)
 
 
 class Flow(NamedTuple):
@@ -46,11 +46,13 @@ def flow(
     vectors: Array,
     units: Array | None = None,
     blur: Array | float = 0.0,
+    longest: Array | float = 1.0,
 ) -> Flow:
     """Give the offsets from `origins` (..., d) and the vectors (..., m, d), after unit time.
 
     They are NaN where the path leaves the chart before then. Where the axes have `units`
-    (..., d), entries are compared in those. `blur` is the relative error of measured rates.
+    (..., d), entries are compared in those. `blur` is the relative error of measured rates,
+    and `longest` limits the steps.
     """
     shape = np.broadcast_shapes(origins.shape[:-1], vectors.shape[:-2])
     m, d = vectors.shape[-2:]
@@ -62,8 +64,9 @@ def flow(
         units = np.broadcast_to(units, (*shape, d)).reshape(-1, d)
         origins /= units
         rows /= units[:, None]
-    clocks = np.zeros((len(rows), 6))
-    clocks[:, _STEP], clocks[:, _BLUR] = 1, np.broadcast_to(blur, shape).ravel()
+    clocks = np.zeros((len(rows), 7))
+    for column, value in ((_STEP, longest), (_LONGEST, longest), (_BLUR, blur)):
+        clocks[:, column] = np.broadcast_to(value, shape).ravel()
     moving = np.flatnonzero(rows[:, 1].any(axis=-1))
     blocks = cut(slice(0, len(moving)), max(1, _BLOCK_SIZE // (NODES * d)))
 
@@ -80,7 +83,10 @@ def _follow(
     rates: Rates, origins: Array, units: Array | None, state: Array, clocks: Array, active: Array
 ) -> None:
     vectors = np.repeat(state[active, 1:, None], NODES, axis=2)
-    x = origins[active, None, None] + TIMES[:, None] * vectors[:, :1]
+    x = (
+        origins[active, None, None]
+        + TIMES[:, None] * vectors[:, :1] * clocks[active, _STEP, None, None, None]
+    )
     for _ in range(_MAX_SWEEPS):
         if units is None:
             slopes = np.ascontiguousarray(rates(x, vectors))
@@ -175,7 +181,7 @@ def _sweep(
         if factor > 0:
             least = _LEAST_BLURRED_STEP if clock[_BLUR] else _LEAST_STEP
             is_lost = step * factor < max(least * clock[_ELAPSED], 1e-300)
-            step = min(step * factor, 1 - clock[_ELAPSED])
+            step = min(step * factor, clock[_LONGEST], 1 - clock[_ELAPSED])
             if is_lost and step > 0:
                 state[:] = np.nan
                 step = 0.0

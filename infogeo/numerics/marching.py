@@ -23,34 +23,39 @@ _MAX_STEPS = 1500
 _BLOCK = 4096
 
 
-def integral(
-    log_density: LogDensity, starts: Array, ends: Array, noise: Array | float = 0.0
-) -> Array:
+def integral(log_density: LogDensity, starts: Array, ends: Array, *limits: Array) -> Array:
     """Integrate from `starts` to `ends`; NaN for a failure."""
-    reached, total = march(log_density, starts, ends, np.copysign(np.inf, ends - starts), noise)
+    reached, total = march(log_density, starts, ends, np.copysign(np.inf, ends - starts), *limits)
     return np.where(np.isnan(reached), np.nan, total)
 
 
 def march(
-    log_density: LogDensity, starts: Array, ends: Array, totals: Array, noise: Array | float = 0.0
+    log_density: LogDensity,
+    starts: Array,
+    ends: Array,
+    totals: Array,
+    noise: Array | float = 0.0,
+    longest: Array | float = np.inf,
 ) -> tuple[Array, ...]:
     """Go towards `ends` until the integral, which has the sign of the way, reaches `totals`.
 
     Give where that is, or else the end, or NaN if the line stops first; and the integral so far.
-    `noise` is the relative error of the density.
+    `noise` is the relative error of the density, and `longest` limits the steps.
     """
-    given = np.stack(np.broadcast_arrays(starts, ends, totals, np.maximum(TOLERANCE / 5, noise)))
-    rows, out = given.reshape(4, -1), np.empty((2, given[0].size))
+    given = np.stack(
+        np.broadcast_arrays(starts, ends, totals, np.maximum(TOLERANCE / 5, noise), longest)
+    )
+    rows, out = given.reshape(5, -1), np.empty((2, given[0].size))
     for first in range(0, rows.shape[1], _BLOCK):
         out[:, first : first + _BLOCK] = _march(log_density, *rows[:, first : first + _BLOCK])
     return tuple(part.reshape(given.shape[1:]) for part in out)
 
 
 def _march(
-    log_density: LogDensity, starts: Array, ends: Array, totals: Array, slack: Array
+    log_density: LogDensity, starts: Array, ends: Array, totals: Array, slack: Array, longest: Array
 ) -> Array:
     x, (gathered, last_gain, misses) = starts.copy(), np.zeros((3, len(starts)))
-    strides, density = np.full(len(x), np.inf), np.ones(len(x))
+    strides, density = longest.copy(), np.ones(len(x))
     is_done = (starts == ends) | (totals == 0)
     rows = np.flatnonzero(~is_done & ~np.isnan(starts + ends + totals))
     if len(aimed := rows[np.isfinite(totals[rows])]):
@@ -68,7 +73,9 @@ def _march(
         is_modest = (abs(gain) / 1.5 <= abs(wanted)) | (there == np.nextafter(here, there))
         is_fine = (error <= allowed) & (change <= _MOST_CHANGE) & is_modest
         growth = np.fmin((allowed / error) ** (2 / NODES), _MOST_CHANGE / change).clip(0.5, 4)
-        strides[rows] = abs(there - here) * np.where(is_fine, growth, 0.25)
+        strides[rows] = np.minimum(
+            abs(there - here) * np.where(is_fine, growth, 0.25), longest[rows]
+        )
         # A step that leaves the line almost at once was only a wild guess.
         is_miss = np.isnan(change) & np.isfinite(logs[:, 3])
         misses[rows] += is_miss & (abs(last_gain[rows]) < 5 * slack[rows] * abs(wanted))
@@ -88,6 +95,7 @@ def _march(
         near = rows[is_near]
         x[near], gathered[near], is_done[near] = x[near] + finish[is_near], totals[near], True
         can_move = (x[rows] + strides[rows] != x[rows]) & np.isfinite(strides[rows])
+        can_move &= ~np.isnan(logs[:, 0])
         rows = rows[~is_done[rows] & can_move & (misses[rows] < _MAX_MISSES)]
     return np.array([np.where(is_done, x, np.nan), gathered])
 

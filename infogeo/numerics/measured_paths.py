@@ -7,8 +7,8 @@ import numpy as np
 from infogeo.numerics import Array, shortest_paths
 from infogeo.numerics.arrays import length
 from infogeo.numerics.atlas import Atlas
-from infogeo.numerics.elements import SPECTRUM, VALUES, WEIGHTS, at_nodes
-from infogeo.numerics.patches import MOST_BLUR
+from infogeo.numerics.elements import SPECTRUM, VALUES, WEIGHTS, at_nodes, basis
+from infogeo.numerics.patches import MOST_BLUR, SCAN
 from infogeo.numerics.path_energy import exact_newton_step
 from infogeo.numerics.paths import Group
 
@@ -16,8 +16,9 @@ from infogeo.numerics.paths import Group
 _MOST_STRAIN = 4.0
 # Newton's steps on a few elements, and on more, where a path starts near its end.
 _MAX_STEPS, _MAX_FINE_STEPS = 40, 15
-_MAX_ELEMENTS = 64
-_LEAST_TOLERANCE = 1e-14
+_MAX_ELEMENTS = 100
+# Across the knots of a spline the error falls slowly, so many elements may leave more of it.
+_LEAST_TOLERANCE, _LAST_RESORT = 1e-14, 100
 # How much more energy than the highest modes the changes of speed may have.
 _UNEVENNESS = 10.0
 
@@ -29,19 +30,42 @@ def solve(
     tolerance = max(tolerance, _LEAST_TOLERANCE)
 
     def improve(_: Array, origins: Array, paths: Array, widths: Array) -> tuple[Array, ...]:
-        noise = atlas(origins[:, None, None] + at_nodes(paths)[0]).noise
-        steps = _MAX_STEPS if widths.shape[1] <= 4 else _MAX_FINE_STEPS
-        loudest = np.nan_to_num(noise).max(initial=0)
+        offsets, v = at_nodes(paths)
+        jet, count = atlas(origins[:, None, None] + offsets), widths.shape[1]
+        # Share the time by length, so that no element has far to slide.
+        lengths = length(np.matvec(jet.root, v)) @ WEIGHTS
+        is_timed = (lengths > 0).all(axis=1)
+        widths[is_timed] = (lengths / lengths.sum(axis=1, keepdims=True))[is_timed]
         energy, roughness, is_done, unsettled = shortest_paths.descend(
-            partial(_step, atlas), origins, paths, widths, tolerance, steps, loudest
+            partial(_step, atlas),
+            origins,
+            paths,
+            widths,
+            tolerance * (1 if count < _MAX_ELEMENTS / 2 else _LAST_RESORT),
+            _MAX_STEPS if count <= 4 else _MAX_FINE_STEPS,
+            np.nan_to_num(jet.noise).max(initial=0),
         )
         energy[unsettled] = np.nan
         if keep:
             is_done[is_done] = _is_balanced(atlas, origins[is_done], paths[is_done])
-        energy[~is_done & (widths.shape[1] > _MAX_ELEMENTS)] = np.nan
+        if len(rows := np.flatnonzero(is_done)):
+            missed = _missed(atlas, origins[rows], paths[rows], widths[rows], energy[rows])
+            roughness[rows] += missed * energy[rows, None]
+            is_done[rows] = ~missed.any(axis=1)
+        energy[~is_done & (count > _MAX_ELEMENTS)] = np.nan
         return energy, roughness, is_done
 
     return shortest_paths.minimise(improve, origins, chords, keep)
+
+
+def _missed(atlas: Atlas, origins: Array, paths: Array, widths: Array, energy: Array) -> Array:
+    """Tell which elements are longer than their nodes show."""
+    parts = max(2, SCAN // widths.shape[1])
+    x = origins[:, None, None] + basis(np.linspace(0, 1, parts + 1)) @ paths
+    strides = atlas.survey.field.strides(x.clip(*atlas.survey.field.ends))
+    noise = atlas(origins[:, None, None] + at_nodes(paths)[0]).noise.max(axis=-1)
+    expected = np.sqrt(2 * energy)[:, None] * widths / parts
+    return (strides.max(axis=-1) > (1.003 + 1e4 * noise) * expected + 1e-7).astype(float)
 
 
 def _is_balanced(atlas: Atlas, origins: Array, paths: Array) -> Array:

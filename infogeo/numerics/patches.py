@@ -18,9 +18,11 @@ _MAX_TRIES = 12
 # A step is kept if it is within these factors of the best.
 _LEAST_GROWTH, _MOST_GROWTH = 0.7, 4.0
 # Differences that do not fall with the step are noise, if under this or near the stated error.
-_QUIET = 1e-4
+_QUIET, _TEST = 1e-4, 1 / 16
 # The most relative error that the metric, or anything found from it, may have.
 MOST_BLUR = 0.02
+# The parts into which a path is cut, to look for features between the nodes of its solver.
+SCAN = 128
 
 
 class Field(Protocol):
@@ -30,6 +32,9 @@ class Field(Protocol):
 
     def roots(self, x: Array) -> tuple[Array, Array]:
         """Give Cholesky's upper factor, and the relative error of the metric; NaN for a failure."""
+
+    def strides(self, x: Array) -> Array:
+        """Give about the distance from each point (..., m, d) to the next, by other means."""
 
     def scales(self, x: Array, sd: Array) -> tuple[Array, Array]:
         """Give moves over which the metric may well change, and the longest that are of use."""
@@ -114,7 +119,7 @@ class Survey(NamedTuple):
         first, longest = self.field.scales(x, length(inverse))
         most, share = 4 * self._share(stated)[:, None] * longest, self._share(noise)[:, None]
         steps = np.fmin(neighbours.best_steps, most) if neighbours else share * first
-        room, expected = np.stack([x - low, high - x]), np.full(x.shape, np.inf)
+        room, (last, cuts) = np.stack([x - low, high - x]), np.full((2, n, d), np.inf)
         blank = np.full((n, len(self.powers), d * d + (d**3 if self.skewness else 0)), np.nan)
         out = Patches(x, np.ones(x.shape), 0 * x, steps, roots, np.nan * noise, blank)
         rows = np.flatnonzero(np.isfinite(stated))
@@ -130,9 +135,12 @@ class Survey(NamedTuple):
             sizes = abs(np.array([each.differences for each in own]) @ changes)
 
             top = np.where(self._holds(self.degree), sizes.max(axis=2)[..., None], 0).max(axis=1)
-            is_noise = (top > expected[rows]) & (top < np.maximum(_QUIET, 10 * stated[rows, None]))
+            # At a kink the differences fall slowly too. Only a far shorter step tells it from noise.
+            is_slow = top > last[rows] * cuts[rows] ** (self.degree / 2)
+            is_noise = (top < _QUIET) & (cuts[rows] <= _TEST) & (top > last[rows] * _TEST**0.5)
+            is_noise |= is_slow & (top < 10 * stated[rows, None])
             noise[rows] = np.maximum(noise[rows], 3 * np.where(is_noise, top, 0).max(axis=1))
-            most[rows] *= np.where(is_noise, 100, 1)
+            most[rows] *= np.where(is_noise, 1000, 1)
             failed = np.isnan(changes).any(axis=-1)
             growth = self._growth(sizes, noise[rows], flat(abs(roots[rows]) @ abs(inverse[rows])))
             growth = np.where(
@@ -141,10 +149,11 @@ class Survey(NamedTuple):
             widest = np.minimum(most[rows], room[:, rows].max(axis=0) / self.degree)
             growth = np.minimum(growth, widest / abs(signed))
             is_long = growth < _LEAST_GROWTH
+            growth = np.where(is_long & is_slow, np.minimum(growth, _TEST), growth)
             is_short = (growth > _MOST_GROWTH) & (attempt < _MAX_TRIES / 2)
             steps[rows] = growth * abs(signed)
             most[rows] = np.where(is_long, steps[rows], most[rows])
-            expected[rows] = np.where(is_long, top * growth ** (self.degree / 2), np.inf)
+            last[rows], cuts[rows] = np.where(is_long, top, np.inf), growth
 
             is_done = ~(is_long | is_short).any(axis=1) & ~failed.any(axis=1)
             if len(done := rows[is_done]):

@@ -12,10 +12,10 @@ from infogeo.numerics import Array
 from infogeo.numerics.arrays import length, outer
 from infogeo.numerics.progress import progress
 
-_MAX_STEPS, _MAX_IDLE = 2000, 6
+MAX_STEPS, _MAX_IDLE = 2000, 6
 # Newton's decrement, in standard errors: the aim, the most to accept once it has stopped falling,
 # and where the gradient may overrule the value.
-_AIM, ACCEPTED, _NEAR = 1e-10, 1e-3, 0.03
+_AIM, ACCEPTED, _NEAR = 1e-10, 1e-3, 0.2
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -67,7 +67,12 @@ class _Model(NamedTuple):
 
 @np.errstate(all="ignore")
 def minimise(
-    problem: Problem, start: Array, rows: Array, ends: Array, boldness: float = 1.0
+    problem: Problem,
+    start: Array,
+    rows: Array,
+    ends: Array,
+    boldness: float = 1.0,
+    steps: int = MAX_STEPS,
 ) -> Minima:
     """Descend from each row of `start`, between `ends` (2, d) or (2, k, d).
 
@@ -82,7 +87,7 @@ def minimise(
     is_open, (uses_secant, is_running) = np.zeros((2, k, d), bool), np.zeros((2, k), bool)
     idle, noise = np.zeros(k, int), np.sqrt(problem.weight[rows])
     live = np.flatnonzero(np.isfinite(value + length(slope.gradient) + length(scales)))
-    for _ in progress(range(_MAX_STEPS), None, "fit"):
+    for _ in progress(range(steps), None, "fit"):
         here = _taken(slope, live)
         model = _model(here, scales[live], _is_held(x[live], here, ends[:, live]))
         decrement = model.decrement / noise[live]
@@ -96,7 +101,11 @@ def minimise(
         step = step.clip(*np.where(is_open[:, live], 0.9 * gaps, gaps))
         trial = np.where(step == gaps, ends[:, live], x[live] + step)
         trial = np.where(step == gaps[0], trial[0], trial[1])
-        goes_on = (decrement > _AIM) & (abs(step) > 2 * np.spacing(abs(x[live]))).any(axis=-1)
+        # One step is taken however little it promises, since it shows whether the way is endless.
+        is_unmoved = (x[live] == start[live]).all(axis=-1)
+        goes_on = (decrement > _AIM * ~is_unmoved) & (abs(step) > 2 * np.spacing(abs(x[live]))).any(
+            axis=-1
+        )
         goes_on &= ~is_near | (idle[live] < _MAX_IDLE)
         if not goes_on.any():
             break
@@ -114,7 +123,7 @@ def minimise(
         learnt = plain - np.vecdot(step, np.matvec(secant[live], step)) / 2
         promise = np.where(uses_secant[live] & (learnt > 0), learnt, plain)
         ratio = np.where((promise > 0) & np.isfinite(gain), gain / promise, -1)
-        is_level = is_near & (gain > -ACCEPTED * noise[live] ** 2 - 100 * grain)
+        is_level = is_near & (gain > -((_NEAR * noise[live]) ** 2) - 100 * grain)
         is_better = (ratio > 1e-4) & (gain > 30 * grain)
         tried = np.flatnonzero(is_better | is_level)
         new = Slope(*(np.full(a.shape, np.nan) for a in here))
@@ -140,7 +149,7 @@ def minimise(
         drift = np.log(length(np.matvec(new.root, change)) * new.unit / slope.unit[moved] / before)
         share = before / (decrement * noise[live])[accepted]
         is_running[moved] = np.where(share > 0.01, abs(drift) > 0.1 * share, is_running[moved])
-        is_running[moved] &= decrement[accepted] < _NEAR
+        is_running[moved] &= decrement[accepted] < 10 * ACCEPTED
         secant[moved] = _updated(secant[moved], change, new.gradient - slope.gradient[moved], new)
         x[moved], value[moved] = trial[accepted], new_value[accepted]
         scales[moved] = np.maximum(scales[moved], _sizes(new))

@@ -8,7 +8,7 @@ from infogeo.core.functions import described
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, scoring
 from infogeo.numerics.arrays import length
-from infogeo.numerics.scoring import Minima
+from infogeo.numerics.scoring import MAX_STEPS, Minima
 from infogeo.projection.objectives import Objective
 from infogeo.projection.starts import starts
 
@@ -16,6 +16,10 @@ from infogeo.projection.starts import starts
 _RETRIES = (0.01, 30.0)
 # A search that ends within this many standard errors may have met a kink, or noise.
 _STALLED = 3.0
+# The steps that each of several starts is given.
+_RACE = 50
+# A parameter whose gap to some value has shrunk by this factor is on its way there.
+_FAR = 1e-6
 
 
 def search(objective: Objective, start: Array, sizes: Array | None = None) -> Minima:
@@ -25,26 +29,44 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
     """
     rows, ends = np.arange(len(start)), objective.ends
     first, *others = starts(objective, start, sizes)
-    best = scoring.minimise(objective, first, rows, ends)
+    best = scoring.minimise(objective, first, rows, ends, steps=_RACE if others else MAX_STEPS)
     for other in others:
-        _keep_better(best, scoring.minimise(objective, other, rows, ends), rows)
+        # A likelihood may have no upper limit, and then its best local maximum is what is meant.
+        found = scoring.minimise(objective, other, rows, ends, steps=_RACE)
+        _keep_better(best, found, rows, np.inf)
+
+    def retry(x: Array, is_due: Array, boldness: float = 1.0) -> None:
+        if len(rows := np.flatnonzero(is_due & np.isfinite(best.decrement))):
+            found = scoring.minimise(objective, x[rows].clip(*ends), rows, ends, boldness)
+            _keep_better(best, found, rows, 1e-6)
+
+    retry(best.x, ~best.is_found & bool(others))
+    # Where only a parameter's square matters, F vanishes at 0 and the steps never get there.
+    has_vanished = (abs(best.x) < _FAR * abs(first)) & ~best.is_found[:, None]
+    retry(np.where(has_vanished, 0, best.x), np.asarray(has_vanished.any(axis=1)))
+    escapes = np.zeros(len(rows), bool)
+    for row in np.flatnonzero(best.is_running | (best.decrement > scoring.ACCEPTED)):
+        escapes[row] = bool(_escape(objective, first[row], best, row))
+    best.is_found[escapes] = False
     # A bold step may end on a plateau, and a symmetric start may be a saddle.
     nudged = first + 0.01 * np.where(first, first, 1) * np.cos(np.arange(first.shape[1]))
     for boldness in _RETRIES:
-        rows = np.flatnonzero((~best.is_found | best.is_flat) & np.isfinite(best.decrement))
-        if len(rows):
-            found = scoring.minimise(objective, nudged[rows].clip(*ends), rows, ends, boldness)
-            _keep_better(best, found, rows)
+        retry(nudged, (~best.is_found | best.is_flat) & ~escapes, boldness)
     for row in np.flatnonzero(~best.is_found & (best.decrement < _STALLED)):
         _put_on_bounds(objective, first[row], best, row)
-        if not (best.is_found[row] or best.is_running[row] or _escape(objective, best, row)):
+        if not (best.is_found[row] or best.is_running[row] or escapes[row]):
             _polish(objective, best, row)
     return best
 
 
-def _keep_better(best: Minima, found: Minima, rows: Array) -> None:
+def _keep_better(best: Minima, found: Minima, rows: Array, margin: float) -> None:
+    """Take the lower. One that is a regular minimum may be higher than the other by the margin."""
     gain = np.nan_to_num(best.value[rows], nan=np.inf) - found.value
-    is_better = gain > np.where(found.is_found & ~best.is_found[rows], -1e-6, 1e-6)
+    was_regular, is_regular = (best.is_found & ~best.is_flat)[rows], found.is_found & ~found.is_flat
+    is_more_regular = (is_regular & ~was_regular) | (found.is_found & ~best.is_found[rows])
+    is_better = gain > np.select(
+        [is_more_regular, was_regular & ~is_regular], [-margin, margin], 1e-6
+    )
     for whole, part in zip(best, found, strict=True):
         whole[rows[is_better]] = part[is_better]
 
@@ -56,7 +78,7 @@ def _value(objective: Objective, x: Array, row: int) -> float:
 def _put_on_bounds(objective: Objective, start: Array, best: Minima, row: int) -> None:
     """Finish the way to a bound at which F is infinite, and so allows no step."""
     ends, x = objective.ends, best.x[row]
-    is_near = abs(ends - x) < 1e-6 * abs(ends - start)
+    is_near = abs(ends - x) < _FAR * abs(ends - start)
     there = np.select(list(is_near), list(ends), x)
     value = _value(objective, there, row) if is_near.any() else np.inf
     if abs(value - best.value[row]) < scoring.ACCEPTED and best.decrement[row] < scoring.ACCEPTED:
@@ -64,19 +86,22 @@ def _put_on_bounds(objective: Objective, start: Array, best: Minima, row: int) -
         best.is_held[row] |= is_near.any(axis=0)
 
 
-def _escape(objective: Objective, best: Minima, row: int) -> str:
-    """Name a parameter that does ever better on its way to an end of its range."""
-    x = best.x[row]
+def _escape(objective: Objective, start: Array, best: Minima, row: int) -> str:
+    """Name what does ever better on its way to an end of its range."""
+    x, shares = best.x[row], np.array([[0.5], [0.1], [1e-3]])
+    paths = {"all the parameters grow": x / shares}
     for axis, name in enumerate(objective.model.names):
         for end in objective.ends[:, axis]:
-            shares = np.array([0.5, 0.1, 1e-3])
             path = end + (x[axis] - end) * shares if np.isfinite(end) else x[axis] / shares
-            if end * x[axis] == -np.inf or (path == x[axis]).any():
-                continue
-            points = (np.where(np.arange(len(x)) == axis, each, x) for each in path)
-            values = [best.value[row], *(_value(objective, point, row) for point in points)]
-            if (np.diff(values) < 0).all():
-                return f"{name} tends to {end:g}"
+            # Having come so far, it is stopped only by the rounding of the others.
+            path = path[:1] if abs(x[axis] - end) < _FAR * abs(start[axis] - end) else path
+            if end * x[axis] != -np.inf:
+                paths[f"{name} tends to {end:g}"] = np.where(np.arange(len(x)) == axis, path, x)
+    for words, path in reversed(paths.items()):
+        if (first := _value(objective, path[0], row)) < best.value[row]:
+            values = [first, *(_value(objective, point, row) for point in path[1:])]
+            if (np.diff(values) <= 0).all():
+                return words
     return ""
 
 
@@ -95,6 +120,10 @@ def _polish(objective: Objective, best: Minima, row: int) -> None:
         return (x + sd @ z).clip(*objective.ends)
 
     z = np.zeros(d)
+    # Noise in the values would mislead the simplex more than it does the gradient.
+    if np.ptp([_value(objective, place(z + tiny), row) for tiny in (0, 1e-11, 3e-11)]) > 1e-8:
+        best.is_found[row] = best.decrement[row] < 0.1
+        return
     for width in (0.3, 0.01):  # a simplex may collapse along a kink
         options = {"initial_simplex": z + width * np.eye(d + 1, d, -1), "xatol": 1e-7}
         options |= {"fatol": np.inf, "maxfev": 600 * d}
@@ -102,7 +131,10 @@ def _polish(objective: Objective, best: Minima, row: int) -> None:
             lambda z: _value(objective, place(z), row), z, method="Nelder-Mead", options=options
         )
         z = found.x
-    if found.success and length(z) < _STALLED:
+    around = (
+        _value(objective, place(z + move), row) for move in 1e-4 * np.r_[np.eye(d), -np.eye(d)]
+    )
+    if found.success and length(z) < _STALLED and max(around) < np.inf:
         best.x[row], best.value[row], best.is_found[row] = place(z), found.fun, True
         best.is_held[row] = (best.x[row] == objective.ends).any(axis=0)
 
@@ -120,7 +152,9 @@ def refuse(objective: Objective, start: Array, found: Minima, row: int, what: st
             f"{what} cannot start at {place}, where the data are impossible or the model fails; "
             "give a start= at which they are not"
         )
-    if (escape := _escape(objective, found, row)) or found.is_running[row]:
+    if (
+        escape := _escape(objective, np.nan_to_num(start[row], nan=1), found, row)
+    ) or found.is_running[row]:
         raise ValueError(
             f"{what} of {model} does not exist, or not near its start: it keeps improving as "
             f"{escape or 'the parameters run off'}, and was stopped at {place}"
