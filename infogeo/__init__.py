@@ -71,6 +71,7 @@ from infogeo.models.location_scale import Location, LocationScale, Scale
 from infogeo.models.scipy_model import ScipyModel
 from infogeo.models.symmetric_noises import Cauchy, Laplace, Logistic, Student
 from infogeo.numerics.threads import limit_threads
+from infogeo.projection.chi_square import ChiSquareTest
 from infogeo.projection.estimate import Estimate
 from infogeo.projection.fit import fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
@@ -93,6 +94,7 @@ __all__ = [
     "Cauchy",
     "Cell",
     "CenteredNormal",
+    "ChiSquareTest",
     "Clustering",
     "ComplexCenteredNormal",
     "ConvergenceError",
