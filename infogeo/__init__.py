@@ -76,6 +76,7 @@ from infogeo.projection.estimate import Estimate
 from infogeo.projection.fit import fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
 from infogeo.projection.jeffreys import JeffreysPrior, jeffreys_prior
+from infogeo.projection.likelihood_ratio import likelihood_ratio_test
 from infogeo.projection.maxent import maxent, project
 from infogeo.projection.mixture_family import MixtureFamily
 from infogeo.projection.posterior import Posterior
@@ -164,6 +165,7 @@ __all__ = [
     "jensen_shannon",
     "kl",
     "kmeans",
+    "likelihood_ratio_test",
     "limit_threads",
     "log_map",
     "maxent",

@@ -229,6 +229,13 @@ class Model(ABC):
             self._score(state, x),
         )
 
+    def _term_scores(self, state: State, x: Array) -> Array:
+        """Split the score of one observation at each of k points into (terms, k, dim).
+
+        They come from independent or conditional factors of p(x), and so are uncorrelated.
+        """
+        return self._score(state, x)[None]
+
     def _noise_level(self, state: State, x: Array, weights: Array) -> Array:
         """Give the likeliest value of the last parameter for such data, if `_has_noise_level`."""
         raise NotImplementedError

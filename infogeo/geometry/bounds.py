@@ -291,7 +291,10 @@ class Bound:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __mul__(self, n: float) -> "Bound":
-        n = as_number(n, "n")
+        return self._repeated(as_number(n, "n"))
+
+    def _repeated(self, n: Array | float) -> "Bound":
+        """Take one n, or an array of shape (*batch, 1, 1)."""
         try:
             with np.errstate(over="raise", under="raise"):
                 cov = None if self._cov is None else self._cov / n

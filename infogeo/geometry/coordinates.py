@@ -52,8 +52,9 @@ def names_in(model: Model, chart: str) -> tuple[str, ...]:
     return model._names_in(chart) or tuple(f"{chart}[{i}]" for i in range(model.dim))
 
 
-def coordinates_of(p: Point, chart: str) -> dict[str, Coordinate]:
-    names, centres = iter(names_in(p.model, chart)), iter(np.moveaxis(p.coords(chart), -1, 0))
+def coordinates_of(p: Point, chart: str, coords: Array | None = None) -> dict[str, Coordinate]:
+    coords = p.coords(chart) if coords is None else coords
+    names, centres = iter(names_in(p.model, chart)), iter(np.moveaxis(coords, -1, 0))
     coordinates, home = {}, (repr(p.model), chart)
     for parameter, domain in p.model.parameters.items():
         keys = tuple(next(names) for _ in domain.free_entries())

@@ -183,6 +183,15 @@ class CurvedFamily(Embedded):
         skews = (_by_point(manifold.skew(image, axis, axes)) for axis in axes)
         return np.stack([skew @ _by_point(axes).mT for skew in skews], axis=1)
 
+    def _term_scores(self, state: State, x: Array) -> Array:
+        rows = self._rows(state)[0]
+        image, metric = self._image(rows)[1], self._metric(rows)
+        slopes = self._slopes(rows, metric)[0]
+        if not self._layout(image) and self._chart == "params":
+            return np.matvec(slopes, self.ambient._term_scores(image, x) / metric.gauges[0].scales)
+        terms = slopes * metric.score((len(rows),), x)[:, None]
+        return np.moveaxis(terms.reshape(*rows.shape, -1, self.ambient.dim).sum(axis=-1), -1, 0)
+
     def _measured_score(self, image: State, scales: Array, shape: Shape, x: Array) -> Array:
         image = tuple(array.reshape(shape + array.shape[1:]) for array in image)
         score = self.ambient._score_in(image, x, self._chart)

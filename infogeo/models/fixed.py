@@ -102,6 +102,9 @@ class Fixed(Inner):
     def _score(self, state: State, x: Array) -> Array:
         return self.parent._score(state, x)[..., self._axes]
 
+    def _term_scores(self, state: State, x: Array) -> Array:
+        return self.parent._term_scores(state, x)[..., self._axes]
+
     def _fisher(self, state: State) -> Array:
         return self.parent._fisher(state)[..., self._axes, :][..., self._axes]
 

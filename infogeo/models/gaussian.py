@@ -195,6 +195,16 @@ class GaussianModel(Embedded):
             tensor += forms + forms.transpose(0, 2, 3, 1) + forms.transpose(0, 3, 1, 2)
         return tensor
 
+    def _term_scores(self, state: State, x: Array) -> Array:
+        rows = self._rows(state)[0]
+        (mean, noise), slopes = self._moments(rows), self._slopes(rows, self._metric(rows))[0]
+        white = noise.whiten_mean(flat(x) - mean, np.arange(len(rows)))
+        width = 0 if "mean" in self._constants else white.shape[-1]
+        terms = slopes[..., :width] * white[:, None] if width else np.zeros(())
+        if "cov" not in self._constants:
+            terms = terms + noise.cov_terms(noise.cov_changes(slopes[..., width:]), white[:, None])
+        return np.moveaxis(terms, -1, 0)
+
     def _measured_score(
         self, mean: Array, noise: Variances | Covariance, shape: Shape, x: Array
     ) -> Array:

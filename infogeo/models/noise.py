@@ -52,6 +52,10 @@ class Variances:
         """Give the diagonals of the whitened changes B, from n results of `whiten_cov` a point."""
         return components * math.sqrt(2 / self._copies)
 
+    def cov_terms(self, b: Array, white: Array) -> Array:
+        """Give the score of each entry, given those before it, along the changes B."""
+        return b * (white**2 - 1) / 2
+
     def forms(self, a: Array, b: Array) -> Array:
         """Give aᵥᵀBᵤa_w, shape (k, n, n, n)."""
         return np.stack([(a * b[:, u, None]) @ a.mT for u in range(b.shape[1])], axis=1)
@@ -103,6 +107,9 @@ class Covariance:
 
     def cov_changes(self, components: Array) -> Array:
         return Symmetric(*self.layout).unflatten(components / self._triangle[1])
+
+    def cov_terms(self, b: Array, white: Array) -> Array:
+        return white * np.matvec(np.tril(b, -1), white) + b.diagonal(0, -2, -1) * (white**2 - 1) / 2
 
     def forms(self, a: Array, b: Array) -> Array:
         return a[:, None] @ b @ a.mT[:, None]

@@ -76,7 +76,7 @@ class System(NamedTuple):
         blocks = (block_diagonal(pair) for pair in zip(self[:4], other[:4], strict=True))
         return System._make([*blocks, np.maximum(self.scatter, other.scatter)])
 
-    def scaled(self, n: float) -> "System":
+    def scaled(self, n: Array | float) -> "System":
         return self._replace(root=np.sqrt(n) * self.root, floors=np.sqrt(n) * self.floors)
 
     def taken(self, rows: list[int]) -> "System":

@@ -31,6 +31,10 @@ class Asymptotic(ABC):
         return self.bound().sd
 
     def wald_interval(self, level: float = 0.95, *, kind: str | None = None) -> Array:
-        """Give the estimate ∓ z·sd, shape (*batch, dim, 2)."""
+        """Give the estimate ∓ z·sd, shape (*batch, dim, 2), with z the quantile for this level."""
         bound = self.bound(kind)
-        return bound.centre[..., None] + np.multiply.outer(radius_at(level, 1) * bound.sd, [-1, 1])
+        return bound.centre[..., None] + np.multiply.outer(self._radius(level) * bound.sd, [-1, 1])
+
+    def _radius(self, level: float) -> Array | float:
+        """Give the half-width of an interval in standard errors, which broadcasts against `sd`."""
+        return radius_at(level, 1)
