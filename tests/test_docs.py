@@ -30,6 +30,7 @@ def test_quickstart(tmp_path, monkeypatch, capsys):
         "docs/raking.md",
         "docs/own_models.md",
         "docs/bounds.md",
+        "docs/estimates.md",
     ]
     + ["docs/density_models.md", "docs/jeffreys.md"]
     + [f"docs/{name}.md" for name in ("guide", "families", "divergences", "geometry", "learning")],

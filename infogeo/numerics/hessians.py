@@ -10,7 +10,7 @@ from infogeo.numerics.arrays import length
 
 _STEPS = 2 / 4.0 ** np.arange(10)
 # Relative errors: the aim, the size below which a rise can only be noise, and the most to accept.
-_AIM, _SETTLED, _ACCEPTED = 1e-8, 1e-4, 1e-2
+_AIM, _SETTLED, _ACCEPTED = 1e-6, 1e-4, 1e-3
 
 
 class Bend(NamedTuple):
@@ -18,7 +18,8 @@ class Bend(NamedTuple):
 
     column: Array  # (k, d)
     error: Array
-    # True where there is no limit to trust, and `column` is the mean over the widest step.
+    # True where there is no limit to trust, and `column` is the mean over the widest step,
+    # or NaN if the ends of that step decide it.
     is_rough: Array
 
 
@@ -39,4 +40,6 @@ def bend(gradient: Callable[[float, Array], Array], k: int, d: int) -> Bend:
     gaps = np.minimum(length(slopes - best) / length(best).clip(1), 1)
     is_rough = ((gaps[:-1] > 0.1) & (gaps[1:] < gaps[:-1] / 1000)).any(axis=0) | (least > _ACCEPTED)
     error = np.where(is_rough, 0, least * length(best).clip(1))
-    return Bend(np.where(is_rough[:, None], slopes[0], best), error, is_rough)
+    is_even = length(slopes[0]) < 3 * length(slopes[1]).clip(1)
+    widest = np.where(is_even[:, None], slopes[0], np.nan)
+    return Bend(np.where(is_rough[:, None], widest, best), error, is_rough)

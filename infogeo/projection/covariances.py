@@ -118,7 +118,7 @@ class Covariances:
     def _bound_of(self, root: Array, spread: Spread) -> Bound:
         """Give the covariance root·rootᵀ, with the flat directions of F."""
         root = self._shaped(root)
-        parts = [(np.eye(self._model.dim), root, ROUNDING * abs(root))]
+        parts: list[tuple[Array, ...]] = [(np.eye(self._model.dim), root, ROUNDING * abs(root))]
         if spread.flat.any():
             parts.append((np.zeros(spread.flat.shape[-1:] * 2), spread.flat, spread.flat_slack))
         roots, slopes, slack = zip(*parts, strict=True)
@@ -190,7 +190,7 @@ class Covariances:
                 is_rough[part.places] |= found.is_rough
         if is_rough.any():
             hessian[is_rough & (self._outer[1] < _UNITS_FOR_KINKS * d)] = np.nan
-        is_known = np.isfinite(hessian).all(axis=(1, 2))
+        is_known = np.isfinite(hessian.sum(axis=(1, 2)))
         _excuse(~is_known, ConvergenceError(_ROUGH))
         bends, turn = np.linalg.eigh(np.where(is_known[:, None, None], hessian + hessian.mT, 0) / 2)
         is_peak = bends[:, 0] > 1e-6 + 10 * error
@@ -233,9 +233,14 @@ class Covariances:
     @property
     def effective_dim(self) -> Array:
         """tr(H⁻¹J)."""
+        if not self._is_sound.any():
+            return self.spread_out(self._n)
         return self.spread_out(((self._outer[0] @ self._inverse[0]) ** 2).sum(axis=(1, 2)))
 
     def influence(self) -> Array:
+        if not self._is_sound.any():
+            batch = self._is_sound.shape if self.sample.codes is None else ()
+            return np.full((len(self.sample.x), *batch, self._model.dim), np.nan)
         sample, root, d = self.sample, self._inverse[0], self._model.dim
         is_known = ~self._is_held & np.isfinite(self.expected.sd.reshape(-1, d))
         moves = np.where(is_known[:, None], (self.axes @ root @ root.mT).mT, np.nan)

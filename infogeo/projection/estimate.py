@@ -154,7 +154,7 @@ class Estimate(Asymptotic):
 
         They have no standard error, but they have a `profile_interval`.
         """
-        is_on = self._is_at_end.reshape(-1, len(self.names)).any(axis=0)
+        is_on = np.asarray(self._is_at_end.reshape(-1, len(self.names)).any(axis=0))
         names = [name for name, holds in zip(self.names, is_on, strict=True) if holds]
         return (*names, *(name for name, is_empty in self._last_shares.items() if is_empty.any()))
 
@@ -194,7 +194,7 @@ class Estimate(Asymptotic):
 
     def _inside(self) -> Covariances:
         is_on = np.any([self._is_at_end.any(axis=-1), *self._last_shares.values()], axis=0)
-        if self.on_bound and is_on.all():
+        if self.on_bound and is_on[self._is_sound].all():
             raise ValueError(
                 f"the estimate lies on the boundary of the model in {self.on_bound[0]}, where "
                 "F⁻¹/n is not its covariance; use profile_interval, hold that parameter with "
