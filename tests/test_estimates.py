@@ -204,9 +204,7 @@ def test_sandwich_intervals_cover_the_projection():
 @pytest.mark.parametrize("n", [1000, 1001])
 def test_kinks_have_a_sandwich_but_no_hessian(n):
     x = np.random.default_rng(n).normal(size=(n, 40))
-    loc = np.median(x, axis=0)
-    # Only the errors are under test, so the fit is put in by hand.
-    estimate = replace(ig.fit(ig.Normal(), x), point=ig.Laplace()(loc, abs(x - loc).mean(axis=0)))
+    estimate = ig.fit(ig.Laplace(), x)
     sd = estimate.bound("sandwich").sd * n**0.5
     assert_allclose(np.median(sd, axis=0), [(np.pi / 2) ** 0.5, (1 - 2 / np.pi) ** 0.5], rtol=0.06)
     with pytest.raises(ig.ConvergenceError, match="kinks"):
