@@ -71,10 +71,12 @@ from infogeo.models.location_scale import Location, LocationScale, Scale
 from infogeo.models.scipy_model import ScipyModel
 from infogeo.models.symmetric_noises import Cauchy, Laplace, Logistic, Student
 from infogeo.numerics.threads import limit_threads
+from infogeo.projection.chi_square import ChiSquareTest
 from infogeo.projection.estimate import Estimate
 from infogeo.projection.fit import fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
 from infogeo.projection.jeffreys import JeffreysPrior, jeffreys_prior
+from infogeo.projection.likelihood_ratio import likelihood_ratio_test
 from infogeo.projection.maxent import maxent, project
 from infogeo.projection.mixture_family import MixtureFamily
 from infogeo.projection.posterior import Posterior
@@ -93,6 +95,7 @@ __all__ = [
     "Cauchy",
     "Cell",
     "CenteredNormal",
+    "ChiSquareTest",
     "Clustering",
     "ComplexCenteredNormal",
     "ConvergenceError",
@@ -162,6 +165,7 @@ __all__ = [
     "jensen_shannon",
     "kl",
     "kmeans",
+    "likelihood_ratio_test",
     "limit_threads",
     "log_map",
     "maxent",

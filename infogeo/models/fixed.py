@@ -104,6 +104,9 @@ class Fixed(Inner):
     def _score(self, state: State, x: Array) -> Array:
         return self.parent._score(state, x)[..., self._axes]
 
+    def _term_scores(self, state: State, x: Array) -> Array:
+        return self.parent._term_scores(state, x)[..., self._axes]
+
     def _guess(self, x: Array, weights: Array) -> Array:
         """Take the parent's, unless it has none: what is fixed may be what the data cannot tell."""
         guess = super()._guess(x, weights)
