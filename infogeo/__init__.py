@@ -80,6 +80,7 @@ from infogeo.projection.mixture_family import MixtureFamily
 from infogeo.projection.posterior import Posterior
 from infogeo.projection.rake import rake
 from infogeo.projection.solution import MaxEntSolution
+from infogeo.projection.sufficient import SufficientStatistics, sufficient_statistics
 
 __version__ = "0.1.0"
 
@@ -132,6 +133,7 @@ __all__ = [
     "ScipyModel",
     "Student",
     "Subfamily",
+    "SufficientStatistics",
     "Tangent",
     "VonMises",
     "Wishart",
@@ -179,6 +181,7 @@ __all__ = [
     "scalar_curvature",
     "sectional_curvature",
     "stack",
+    "sufficient_statistics",
     "symmetric_kl",
     "transport",
 ]

@@ -10,10 +10,14 @@ from numpy.typing import ArrayLike
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State, defined
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import average, blend
+from infogeo.numerics.arrays import average, blanked, blend
 
 # A form of η that can be averaged without losing digits. By default it is (η,).
+# One of data may have further entries, which keep the rounding of its mean for `_merge`.
 Summary: TypeAlias = tuple[Array, ...]
+
+# Data whose standard deviation is within this share of their size differ only by rounding.
+ROUNDING = 2.0**-50
 
 
 class ExponentialModel(Model):
@@ -111,6 +115,8 @@ class ExponentialModel(Model):
     _base_is_affine = False
     # Whichever of "theta" and "eta" is the plainer function of the parameters.
     _plain_chart = "theta"
+    # What is wrong with data whose likelihood has no maximum.
+    _degeneracy = "the mean of S is on the edge of its domain, to within rounding"
 
     @abstractmethod
     def _statistic(self, x: Array) -> Array: ...
@@ -241,7 +247,18 @@ class ExponentialModel(Model):
 
     def _match(self, x: Array, shares: Array | None) -> State:
         """Find the point whose η is the mean of S over the observations along the first axis."""
-        return self._from_summary(self._summarise(x, shares))
+        return self._estimate(self._summarise(x, shares))
+
+    def _estimate(self, summary: Summary) -> State:
+        return self._from_summary(blanked(summary, self._is_degenerate(summary)))
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        """Tell where only rounding keeps a summary of data off the edge of the domain."""
+        return np.zeros((), bool)
+
+    def _eta_of(self, summary: Summary) -> Array:
+        """Give η, also where no point has it."""
+        return summary[0]
 
     def _summary(self, state: State) -> Summary:
         return (self._eta(state),)
@@ -254,8 +271,12 @@ class ExponentialModel(Model):
         return (average(summaries[0], shares),)
 
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
-        """Summarise the observations along the first axis."""
-        return self._pool((self._statistic(x),), shares)
+        """Summarise the observations along the first axis. Shares may span the batch axes too."""
+        return self._merge((self._statistic(x),), shares)
+
+    def _merge(self, summaries: Summary, shares: Array | None) -> Summary:
+        """Summarise the union of the data sets along the first axis."""
+        return self._pool(summaries, shares)
 
 
 def _asymmetry(a: Array, b: Array) -> Array:

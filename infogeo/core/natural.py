@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from infogeo.core import inputs
 from infogeo.core.domains import REAL, Domain, Interval
-from infogeo.core.exponential import ExponentialModel
+from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.labels import EVENT, AxisLabels, as_named
 from infogeo.core.point import Point, State
 from infogeo.errors import ConvergenceError
 from infogeo.numerics import Array, newton
+from infogeo.numerics.arrays import fine_average
 
 # Gauss's three-point rule for ∫ (1 − t)·f(t) dt on [0, 1].
 _TIMES = np.array([0.08858795951270394, 0.4094668644407347, 0.7876594617608471])
@@ -125,6 +126,10 @@ class NaturalModel(ExponentialModel):
         return np.maximum(value, 0)
 
     # From η to θ.
+
+    def _merge(self, summaries: Summary, shares: Array | None) -> Summary:
+        """Keep the mean of data on the edge of the domain exactly there."""
+        return fine_average(summaries[0], shares)[:1]
 
     def _from_eta(self, eta: Array) -> State:
         theta, last_tries = self._invert(eta, self._starts())

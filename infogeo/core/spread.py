@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 
-from infogeo.core.exponential import ExponentialModel, Summary
+from infogeo.core.exponential import ROUNDING, ExponentialModel, Summary
 from infogeo.core.point import State
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import average
+from infogeo.numerics.arrays import average, fine_average
 
 
 class SpreadModel(ExponentialModel):
@@ -13,8 +13,11 @@ class SpreadModel(ExponentialModel):
 
     For a narrow distribution E f(x) and f(E x) agree in most of their digits, and η loses the
     width. So the summary is the mean and the spread, E f(x) − f(E x). The spread is the
-    mean Bregman divergence of x from its mean: the variance, when f is the square.
+    mean Bregman divergence of x from its mean: the variance, when f is the square. A summary of
+    data also holds what the rounding of the mean lost, which may be much of the width.
     """
+
+    _degeneracy = "the observations are all equal, to within rounding"
 
     @abstractmethod
     def _summary(self, state: State) -> Summary: ...
@@ -23,20 +26,29 @@ class SpreadModel(ExponentialModel):
     def _from_summary(self, summary: Summary) -> State: ...
 
     @abstractmethod
-    def _deviation(self, x: Array, mean: Array) -> Array:
-        """Give the Bregman divergence f(x) − f(mean) − f′(mean)(x − mean)."""
+    def _deviation(self, x: Array, mean: Array, lost: Array | float = 0.0) -> Array:
+        """Give the Bregman divergence f(x) − f(mean) − f′(mean)(x − mean), at x + lost."""
 
-    def _scatter(self, x: Array, mean: Array, shares: Array | None) -> Array:
-        return average(self._deviation(x, mean), shares)
+    def _scatter(self, x: Array, mean: Array, shares: Array | None, lost: Array | float) -> Array:
+        return average(self._deviation(x, mean, lost), shares)
 
     def _pool(self, summaries: Summary, shares: Array | None) -> Summary:
-        mean, between = self._moments(summaries[0], shares)
-        return mean, between + average(summaries[1], shares)
+        mean = fine_average(summaries[0], shares)[0]
+        return mean, self._scatter(summaries[0], mean, shares, 0.0) + average(summaries[1], shares)
 
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
         return self._moments(x, shares)
 
-    def _moments(self, x: Array, shares: Array | None) -> Summary:
-        mean = average(x, shares)
-        mean = mean + average(x - mean, shares)  # so that constant data have no spread at all
-        return mean, self._scatter(x, mean, shares)
+    def _merge(self, summaries: Summary, shares: Array | None) -> Summary:
+        means, spreads, losses = summaries
+        mean, between, lost = self._moments(means, shares, losses)
+        return mean, between + average(spreads, shares), lost
+
+    def _moments(self, x: Array, shares: Array | None, lost: Array | float = 0.0) -> Summary:
+        """Summarise the observations x + lost."""
+        mean, rest = fine_average(x, shares, lost)
+        return mean, self._scatter(x, mean, shares, lost) - self._deviation(mean, mean, rest), rest
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        mean, spread = summary[:2]
+        return spread <= self._deviation(mean, mean, ROUNDING * mean)

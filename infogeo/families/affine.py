@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from infogeo.core.boxes import named
 from infogeo.core.domains import REAL, Domain
-from infogeo.core.exponential import ExponentialModel
+from infogeo.core.exponential import ROUNDING, ExponentialModel, Summary
 from infogeo.core.inputs import as_floats, require
 from infogeo.core.labels import EVENT
 from infogeo.core.manifold import Manifold
@@ -168,12 +168,25 @@ class Subfamily(NaturalModel):
     def _invert(self, eta: Array, starts: Iterable[Array]) -> tuple[Array, Array]:
         if self.dim < self.parent.dim:
             return super()._invert(eta, starts)
-        whole = np.linalg.solve(self._directions.T, (eta - self._shift)[..., None])[..., 0]
+        whole = self._parent_eta(eta)
         if isinstance(self.parent, NaturalModel):
             starts = (self._origin + self._directions @ start for start in starts)
             theta, last_tries = self.parent._invert(whole, starts)
             return self._alpha(theta), self._alpha(last_tries)
         return self._renamed(self.parent._from_eta(whole)), np.full(eta.shape, np.nan)
+
+    def _parent_eta(self, eta: Array) -> Array:
+        return np.linalg.solve(self._directions.T, (eta - self._shift)[..., None])[..., 0]
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        """Tell where the rounding of η nears a standard error, unless Newton's method will."""
+        if self.dim < self.parent.dim or isinstance(self.parent, NaturalModel):
+            return super()._is_degenerate(summary)
+        state = self.parent._from_eta(self._parent_eta(summary[0]))
+        blur = (
+            ROUNDING * (abs(summary[0]) + abs(self._shift)) @ abs(np.linalg.inv(self._directions))
+        )
+        return np.vecdot(blur**2, self.parent._fisher_in(state, "eta").diagonal(0, -2, -1)) > 0.1
 
     @cached_property
     def _probes(self) -> tuple[Array, Array]:

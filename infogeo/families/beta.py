@@ -11,6 +11,7 @@ from infogeo.core.point import State
 from infogeo.families.dirichlet import DirichletModel
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import vector
+from infogeo.numerics.ratio_moments import ratio_moments
 
 
 class Beta(DirichletModel):
@@ -38,9 +39,11 @@ class Beta(DirichletModel):
         return vector(x, 1 - x)
 
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
-        # Each share on its own: averages down the columns of a narrow array are slow.
-        first, second = self._moments(x, shares), self._moments(1 - x, shares)
-        return tuple(map(vector, first, second))
+        return ratio_moments(x, shares, with_complement=True)
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        # 1 − x has the rounding of x, however small it is itself.
+        return super()._is_degenerate(tuple(part[..., :1] for part in summary))
 
     def _sample(self, state: State, shape: Shape, rng: np.random.Generator) -> Array:
         a, b = self._params(state)

@@ -14,7 +14,7 @@ from infogeo.core.point import State
 from infogeo.families.probabilities import from_logits, from_probs, log_probs, operands
 from infogeo.families.sphere import Sphere
 from infogeo.numerics import Array, Shape, simplex
-from infogeo.numerics.arrays import blend, log_shares, outer, sum_of_others, with_diagonal
+from infogeo.numerics.arrays import blend, leading, log_shares, outer, sum_of_others, with_diagonal
 from infogeo.numerics.logs import log_ratio
 
 
@@ -73,9 +73,16 @@ class CategoricalModel(ExponentialModel):
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
         k, groups = self.dim + 1, math.prod(x.shape[1:])
         bins = self._category(x).reshape(len(x), groups) + k * np.arange(groups)
-        weights = None if shares is None else np.repeat(shares, groups)
+        weights = None if shares is None else np.broadcast_to(leading(shares, x), x.shape).ravel()
         counts = np.bincount(bins.ravel(), weights, k * groups).reshape(*x.shape[1:], k)
         return (counts / counts.sum(axis=-1, keepdims=True),)
+
+    def _merge(self, summaries: Summary, shares: Array | None) -> Summary:
+        (probs,) = self._pool(summaries, shares)
+        return (probs / probs.sum(axis=-1, keepdims=True),)
+
+    def _eta_of(self, summary: Summary) -> Array:
+        return self._eta(summary)
 
     def _logpdf(self, state: State, x: Array) -> Array:
         return _pick(log_probs(state), self._category(x))

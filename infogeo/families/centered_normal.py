@@ -54,6 +54,10 @@ class CenteredNormal(ExponentialModel):
     _base_is_affine = True
     _log_volume = np.inf
     _plain_chart = "eta"
+    _degeneracy = (
+        "the covariance is singular, as the observations lie in a subspace to within rounding, "
+        "or it is beyond the range of float64"
+    )
 
     def __init__(self, d: int) -> None:
         self._fix(d=as_count(d, "d", 1))
@@ -103,7 +107,10 @@ class CenteredNormal(ExponentialModel):
         return self._store(Symmetric(self.d).unflatten(eta))
 
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
-        return (self._vector(unless_singular(scatter(x, shares))),)
+        return (self._vector(scatter(x, shares)),)
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        return is_singular(Symmetric(self.d).unflatten(summary[0]))
 
     # The density and its slope take a mean too, since x − mean must not be rounded first.
 
@@ -189,11 +196,11 @@ def scatter(x: Array, shares: Array | None) -> Array:
     return (x * np.moveaxis(shares, 0, -1)[..., None, :]) @ x.mT
 
 
-def unless_singular(cov: Array) -> Array:
-    """Give NaN for the scatter of data in a subspace, which is singular only up to rounding."""
+def is_singular(cov: Array) -> Array:
+    """Tell the scatter of data in a subspace, which is singular only up to rounding."""
     scale = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
     smallest = np.linalg.eigvalsh(np.nan_to_num(cov / outer(scale, scale)))[..., 0]
-    return np.where(smallest[..., None, None] > 1e-15 * cov.shape[-1], cov, np.nan)
+    return smallest <= 1e-15 * cov.shape[-1]
 
 
 def _covariance_of_products(cov: Array) -> Array:

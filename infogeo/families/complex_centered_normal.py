@@ -9,7 +9,7 @@ from infogeo.core.domains import Domain, Symmetric
 from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.inputs import as_count
 from infogeo.core.point import State
-from infogeo.families.centered_normal import CenteredNormal, scatter, unless_singular
+from infogeo.families.centered_normal import CenteredNormal, is_singular, scatter
 from infogeo.families.covariance_geometry import Covariances
 from infogeo.numerics import Array, Shape, cholesky
 
@@ -41,6 +41,7 @@ class ComplexCenteredNormal(ExponentialModel):
     # The covariance, and then the state of (x, y).
     _state_ndims = (2, *CenteredNormal._state_ndims)
     _base_is_affine = True
+    _degeneracy = CenteredNormal._degeneracy
     _log_volume = np.inf
     _plain_chart = "eta"
 
@@ -113,7 +114,10 @@ class ComplexCenteredNormal(ExponentialModel):
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
         # Each observation spans two real directions, z and iz.
         cov = (scatter(_parts(x), shares) + scatter(_parts(1j * x), shares)) / 2
-        return (self._vector(self._real._vector(unless_singular(cov))),)
+        return (self._vector(self._real._vector(cov)),)
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        return is_singular(_real_form(Hermitian(self.d).unflatten(summary[0])))
 
     def _logpdf(self, state: State, x: Array) -> Array:
         return self._real._logpdf(state[1:], _parts(x))

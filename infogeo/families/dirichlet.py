@@ -16,7 +16,8 @@ from infogeo.numerics import Array, Shape, complex_orders, dirichlet_metric, log
 from infogeo.numerics.arrays import joined, log_shares, outer, sum_of_others, with_diagonal
 from infogeo.numerics.linear import Linear, diagonal, stretch
 from infogeo.numerics.loggamma import curvature, curvature_drop, gamma_logpdf, h, slope_rise
-from infogeo.numerics.logs import log_ratio, ratio_gap
+from infogeo.numerics.logs import log_gap, log_ratio
+from infogeo.numerics.ratio_moments import ratio_moments
 
 
 class DirichletModel(SpreadModel):
@@ -66,8 +67,8 @@ class DirichletModel(SpreadModel):
         return alpha / alpha.sum(axis=-1, keepdims=True), slope_rise(alpha, sum_of_others(alpha))
 
     def _from_summary(self, summary: Summary) -> State:
-        mean, spread = summary
-        return self._solve(log_shares(mean) - spread, -np.vecdot(mean, np.expm1(-spread)))
+        mean, spread = summary[:2]
+        return self._solve(self._eta_of(summary), -np.vecdot(mean, np.expm1(-spread)))
 
     def _solve(self, eta: Array, slack: Array) -> State:
         """Find the shapes from η and from slack = 1 − Σ exp η, which η alone may have lost."""
@@ -81,8 +82,17 @@ class DirichletModel(SpreadModel):
             )
         return (alpha,)
 
-    def _deviation(self, x: Array, mean: Array) -> Array:
-        return ratio_gap(x, mean)
+    def _deviation(self, x: Array, mean: Array, lost: Array | float = 0.0) -> Array:
+        return log_gap(x, mean, x - mean + lost)
+
+    def _summarise(self, x: Array, shares: Array | None) -> Summary:
+        return ratio_moments(x, shares)
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        return np.all(super()._is_degenerate(summary), axis=-1)
+
+    def _eta_of(self, summary: Summary) -> Array:
+        return log_shares(summary[0]) - summary[1]
 
     def _logpdf(self, state: State, x: Array) -> Array:
         total = state[0].sum(axis=-1)

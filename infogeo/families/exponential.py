@@ -32,6 +32,7 @@ class Exponential(ExponentialModel):
     support = NON_NEGATIVE
     _chart_rules = {"theta": "θ < 0", "eta": "η > 0"}
     _base_is_affine = True
+    _degeneracy = "the observations are all zero"
     _log_volume = np.inf
 
     def _statistic(self, x: Array) -> Array:

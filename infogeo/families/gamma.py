@@ -23,7 +23,8 @@ from infogeo.numerics.loggamma import (
     h,
     log_minus_digamma,
 )
-from infogeo.numerics.logs import log_ratio, ratio_gap
+from infogeo.numerics.logs import log_gap, log_ratio
+from infogeo.numerics.ratio_moments import ratio_moments
 
 
 class Gamma(SpreadModel):
@@ -78,8 +79,14 @@ class Gamma(SpreadModel):
         shape = _shape_from_spread(summary[1])
         return shape, shape / summary[0]
 
-    def _deviation(self, x: Array, mean: Array) -> Array:
-        return ratio_gap(x, mean)
+    def _deviation(self, x: Array, mean: Array, lost: Array | float = 0.0) -> Array:
+        return log_gap(x, mean, x - mean + lost)
+
+    def _summarise(self, x: Array, shares: Array | None) -> Summary:
+        return ratio_moments(x, shares)
+
+    def _eta_of(self, summary: Summary) -> Array:
+        return vector(np.log(summary[0]) - summary[1], summary[0])
 
     def _logpdf(self, state: State, x: Array) -> Array:
         return gamma_logpdf(*state, x)

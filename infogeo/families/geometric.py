@@ -7,6 +7,7 @@ import numpy as np
 
 from infogeo.core.change_of_variable import ChangeOfVariable
 from infogeo.core.domains import Interval
+from infogeo.core.exponential import Summary
 from infogeo.core.point import State
 from infogeo.families.negative_binomial import NegativeBinomial, NegativeBinomialModel
 from infogeo.numerics import Array
@@ -28,6 +29,7 @@ class Geometric(ChangeOfVariable, NegativeBinomialModel):
     support = Interval(1, closed=True, integer=True)
     _chart_rules = {**NegativeBinomialModel._chart_rules, "eta": "η > 1"}
     _base_is_affine = True
+    _degeneracy = "all the counts are 1"
     _original = NegativeBinomial(r)
 
     def _to_original(self, x: Array) -> Array:
@@ -50,8 +52,8 @@ class Geometric(ChangeOfVariable, NegativeBinomialModel):
     def _log_partition(self, state: State) -> Array:
         return super()._log_partition(state) + self._theta(state)[..., 0]
 
-    def _eta(self, state: State) -> Array:
-        return super()._eta(state) + 1
+    def _eta_of(self, summary: Summary) -> Array:
+        return summary[0] + 1
 
     def _from_eta(self, eta: Array) -> State:
         return super()._from_eta(eta - 1)

@@ -7,9 +7,11 @@ import numpy as np
 
 from infogeo.core.change_of_variable import ChangeOfVariable
 from infogeo.core.domains import POSITIVE
+from infogeo.core.exponential import Summary
 from infogeo.core.point import State
 from infogeo.families.gamma import Gamma
 from infogeo.numerics import Array
+from infogeo.numerics.floats import multiply_add
 
 
 class InverseGamma(ChangeOfVariable, Gamma):
@@ -33,6 +35,10 @@ class InverseGamma(ChangeOfVariable, Gamma):
 
     def _from_original(self, y: Array) -> Array:
         return 1 / y
+
+    def _summarise(self, x: Array, shares: Array | None) -> Summary:
+        y = self._to_original(x)
+        return self._moments(y, shares, y * multiply_add(-x, y, 1.0))
 
     def _log_slope(self, x: Array) -> Array:
         return -2 * np.log(x)

@@ -57,8 +57,7 @@ class InverseGaussian(SpreadModel):
         return vector(-shape / 2 / mean / mean, -shape / 2)
 
     def _eta(self, state: State) -> Array:
-        mean, shape = state
-        return vector(mean, 1 / mean + 1 / shape)
+        return self._eta_of(self._summary(state))
 
     def _from_theta(self, theta: Array) -> State:
         return np.sqrt(-theta[..., 1]) / np.sqrt(-theta[..., 0]), -2 * theta[..., 1]
@@ -77,9 +76,12 @@ class InverseGaussian(SpreadModel):
     def _from_summary(self, summary: Summary) -> State:
         return summary[0], 1 / summary[1]
 
-    def _deviation(self, x: Array, mean: Array) -> Array:
-        excess = (x - mean) / mean
+    def _deviation(self, x: Array, mean: Array, lost: Array | float = 0.0) -> Array:
+        excess = (x - mean + lost) / mean
         return excess * (excess / x)
+
+    def _eta_of(self, summary: Summary) -> Array:
+        return vector(summary[0], 1 / summary[0] + summary[1])
 
     def _logpdf(self, state: State, x: Array) -> Array:
         mean, shape = state

@@ -8,11 +8,11 @@ import numpy as np
 
 from infogeo.core.connections import from_nearer_end
 from infogeo.core.domains import Domain
-from infogeo.core.exponential import Summary
+from infogeo.core.exponential import ROUNDING, Summary
 from infogeo.core.inputs import as_count
 from infogeo.core.point import State
 from infogeo.core.spread import SpreadModel
-from infogeo.families.centered_normal import CenteredNormal, scatter, unless_singular
+from infogeo.families.centered_normal import CenteredNormal, is_singular, scatter
 from infogeo.families.normal_geodesics import whitened_shift
 from infogeo.families.normal_geometry import Normals
 from infogeo.numerics import Array, Shape, cholesky, complex_orders, covariances
@@ -54,6 +54,7 @@ class MultivariateNormal(SpreadModel):
     _base_is_affine = True
     _log_volume = np.inf
     _plain_chart = "eta"
+    _degeneracy = CenteredNormal._degeneracy
 
     def __init__(self, d: int) -> None:
         self._fix(d=as_count(d, "d", 1))
@@ -90,7 +91,7 @@ class MultivariateNormal(SpreadModel):
         return joined(linear, self._centered._theta(state[1:]))
 
     def _eta(self, state: State) -> Array:
-        return joined(state[0], self._plus_products(self._centered._eta(state[1:]), state[0], 1))
+        return self._eta_of(self._summary(state))
 
     def _from_theta(self, theta: Array) -> State:
         centered = self._centered._from_theta(theta[..., self.d :])
@@ -117,17 +118,21 @@ class MultivariateNormal(SpreadModel):
         return state[:2]
 
     def _from_summary(self, summary: Summary) -> State:
-        return self._store(*summary)
+        return self._store(*summary[:2])
 
-    def _deviation(self, x: Array, mean: Array) -> Array:
-        return outer(x - mean, x - mean)
+    def _deviation(self, x: Array, mean: Array, lost: Array | float = 0.0) -> Array:
+        return outer(x - mean + lost, x - mean + lost)
 
-    def _summarise(self, x: Array, shares: Array | None) -> Summary:
-        mean, cov = self._moments(x, shares)
-        return mean, unless_singular(cov)
+    def _scatter(self, x: Array, mean: Array, shares: Array | None, lost: Array | float) -> Array:
+        return scatter(x - mean + lost, shares)
 
-    def _scatter(self, x: Array, mean: Array, shares: Array | None) -> Array:
-        return scatter(x - mean, shares)
+    def _is_degenerate(self, summary: Summary) -> Array:
+        mean, cov = summary[:2]
+        return is_singular(cov - np.eye(self.d) * (ROUNDING * mean[..., None]) ** 2)
+
+    def _eta_of(self, summary: Summary) -> Array:
+        mean, cov = summary[:2]
+        return joined(mean, self._plus_products(self._centered._vector(cov), mean, 1))
 
     def _logpdf(self, state: State, x: Array) -> Array:
         return self._centered._logpdf(state[1:], x, state[0])

@@ -30,6 +30,7 @@ class NegativeBinomialModel(ExponentialModel):
     _chart_rules = {"theta": "θ < 0, and exp θ is positive in float64", "eta": "η > 0"}
     _log_volume = np.inf
     _state_ndims = (0, 0)
+    _degeneracy = "all the counts are zero"
 
     def _store(self, *params: Array) -> State:
         return params[0], np.asarray(1 - params[0])
@@ -56,7 +57,7 @@ class NegativeBinomialModel(ExponentialModel):
         return vector(log_ratio(state[1], 1, -state[0]))
 
     def _eta(self, state: State) -> Array:
-        return self._summary(state)[0]
+        return self._eta_of(self._summary(state))
 
     def _from_theta(self, theta: Array) -> State:
         return -np.expm1(theta[..., 0]), np.exp(theta[..., 0])

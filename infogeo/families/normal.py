@@ -41,6 +41,7 @@ class Normal(SpreadModel):
     _base_is_affine = True
     _log_volume = np.inf
     _plain_chart = "eta"
+    _degeneracy = f"{SpreadModel._degeneracy}, or their variance is beyond the range of float64"
 
     def _statistic(self, x: Array) -> Array:
         return vector(x, x * x)
@@ -54,8 +55,7 @@ class Normal(SpreadModel):
         return vector(mean / sd / sd, -0.5 / sd / sd)
 
     def _eta(self, state: State) -> Array:
-        mean, sd = state
-        return vector(mean, mean * mean + sd * sd)
+        return self._eta_of(self._summary(state))
 
     def _from_theta(self, theta: Array) -> State:
         variance = -0.5 / theta[..., 1]
@@ -73,12 +73,15 @@ class Normal(SpreadModel):
         return state[0], state[1] ** 2
 
     def _from_summary(self, summary: Summary) -> State:
-        mean, variance = summary
+        mean, variance = summary[:2]
         has_all_digits = variance >= np.finfo(float).smallest_normal
         return mean, np.sqrt(np.where(has_all_digits, variance, np.nan))
 
-    def _deviation(self, x: Array, mean: Array) -> Array:
-        return (x - mean) ** 2
+    def _deviation(self, x: Array, mean: Array, lost: Array | float = 0.0) -> Array:
+        return (x - mean + lost) ** 2
+
+    def _eta_of(self, summary: Summary) -> Array:
+        return vector(summary[0], summary[0] ** 2 + summary[1])
 
     def _logpdf(self, state: State, x: Array) -> Array:
         mean, sd = state

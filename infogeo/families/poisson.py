@@ -37,6 +37,7 @@ class Poisson(ExponentialModel):
     _chart_rules = {"theta": "exp θ is positive and finite in float64", "eta": "η > 0"}
     _log_volume = np.inf
     _plain_chart = "eta"
+    _degeneracy = "all the counts are zero"
 
     def _statistic(self, x: Array) -> Array:
         return vector(x)

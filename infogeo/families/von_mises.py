@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from infogeo.core.domains import ANGLES, NON_NEGATIVE, Angles
-from infogeo.core.exponential import ExponentialModel, Summary
+from infogeo.core.exponential import ROUNDING, ExponentialModel, Summary
 from infogeo.core.manifold import Charted, Manifold
 from infogeo.core.point import State
+from infogeo.core.spread import SpreadModel
 from infogeo.numerics import Array, Shape, bessel, circle, von_mises_metric
 from infogeo.numerics.arrays import average, matrix, outer, plane_products, vector
 from infogeo.numerics.compiled import elementwise
@@ -35,6 +36,7 @@ class VonMises(ExponentialModel):
     support = ANGLES
     _chart_rules = {"theta": "|θ| is finite", "eta": "|η| < 1"}
     _base_is_affine = True
+    _degeneracy = SpreadModel._degeneracy
     _log_volume = np.inf
 
     def _store(self, *params: Array) -> State:
@@ -50,7 +52,7 @@ class VonMises(ExponentialModel):
         return state[1][..., None] * self._statistic(state[0])
 
     def _eta(self, state: State) -> Array:
-        return self._summary(state)[1][..., None] * self._statistic(state[0])
+        return self._eta_of(self._summary(state))
 
     def _from_theta(self, theta: Array) -> State:
         return _polar(theta)
@@ -76,8 +78,17 @@ class VonMises(ExponentialModel):
         return mean, length, average(complements + between, shares)
 
     def _summarise(self, x: Array, shares: Array | None) -> Summary:
-        mean, *rest = self._pool((x, np.ones_like(x), np.zeros(())), shares)
+        return self._merge((x, np.ones_like(x), np.zeros(())), shares)
+
+    def _merge(self, summaries: Summary, shares: Array | None) -> Summary:
+        mean, *rest = self._pool(summaries, shares)
         return circle.difference(mean, 0), *rest
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        return summary[2] <= (ROUNDING * math.pi) ** 2 / 2
+
+    def _eta_of(self, summary: Summary) -> Array:
+        return summary[1][..., None] * self._statistic(summary[0])
 
     def _logpdf(self, state: State, x: Array) -> Array:
         mean, kappa = state

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from infogeo.core.domains import Domain, Interval, Symmetric
-from infogeo.core.exponential import Summary
+from infogeo.core.exponential import ROUNDING, Summary
 from infogeo.core.inputs import as_count
 from infogeo.core.matrix_domains import PositiveDefinite
 from infogeo.core.point import State
@@ -129,8 +129,21 @@ class Wishart(SpreadModel):
         df = 2 * multigamma.from_spread(summary[1], self.d) + (self.d - 1)
         return self._store(df, summary[0] / df[..., None, None])
 
-    def _deviation(self, x: Array, mean: Array) -> Array:
-        return 2 * self._normal._kl(self._normal._store(x), self._normal._store(mean))
+    def _deviation(self, x: Array, mean: Array, lost: Array | float = 0.0) -> Array:
+        p, q = self._normal._store(x), self._normal._store(mean)
+        deviation = 2 * self._normal._kl(p, q)
+        if not np.any(lost):
+            return deviation
+        slope = cholesky.precision(q[1:]) - cholesky.precision(p[1:])
+        return deviation + (slope * lost).sum(axis=(-2, -1))
+
+    def _is_degenerate(self, summary: Summary) -> Array:
+        # Rounding is entry by entry, which an ill-conditioned mean magnifies.
+        mean, spread = summary[:2]
+        return spread <= self._deviation(mean * (1 + ROUNDING * np.eye(self.d)), mean)
+
+    def _eta_of(self, summary: Summary) -> Array:
+        return self._statistic(summary[0]) - _join(summary[1], np.zeros(self._normal.dim))
 
     def _logpdf(self, state: State, x: Array) -> Array:
         factor = cholesky.factor(x)

@@ -48,7 +48,25 @@ def average(values: Array, shares: Array | None) -> Array:
     """Average over the first axis. `shares` sum to one, and may span more of the leading axes."""
     if shares is None:
         return values.mean(axis=0)
-    return (shares.reshape(shares.shape + (1,) * (values.ndim - shares.ndim)) * values).sum(axis=0)
+    return (leading(shares, values) * values).sum(axis=0)
+
+
+def fine_average(x: Array, shares: Array | None, lost: Array | float = 0.0) -> tuple[Array, Array]:
+    """Give the mean of x + lost, which is exact for constant data, and what its rounding lost."""
+    rough = average(x, shares)
+    rest = average(x - rough + lost, shares)
+    mean = rough + rest
+    return mean, rough - mean + rest
+
+
+def leading(values: Array, other: Array) -> Array:
+    """Make `values` broadcast against the first axes of `other`."""
+    return values.reshape(values.shape + (1,) * (other.ndim - values.ndim))
+
+
+def blanked(arrays: tuple[Array, ...], where: Array) -> tuple[Array, ...]:
+    """Put NaN in arrays where a mask on their first axes is true."""
+    return tuple(np.where(leading(where, a), np.nan, a) for a in arrays) if where.any() else arrays
 
 
 def sum_of_others(values: Array) -> Array:

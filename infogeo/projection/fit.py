@@ -14,6 +14,7 @@ from infogeo.projection.matching import matched
 from infogeo.projection.objectives import Likelihood, Profiled
 from infogeo.projection.samples import as_sample
 from infogeo.projection.search import refuse, search
+from infogeo.projection.sufficient import SufficientStatistics, matched_statistics
 
 
 @np.errstate(all="ignore")
@@ -35,6 +36,10 @@ def fit(
     """
     check_model_type(model, "model")
     inputs.check_choice(on_failure, "on_failure", ("raise", "nan"))
+    if isinstance(data, SufficientStatistics):
+        point, loglik = matched_statistics(model, data, weights, groups, on_failure == "nan")
+        is_held = np.zeros((*point.batch_shape, model.dim), bool)
+        return Estimate(point, loglik[()], data.n, None, is_held)
     if start is not None and not isinstance(start, Point):
         start = model(**({"noise_sd": 1.0} if model._has_noise_level else {}) | start)
     sample = as_sample(model.support, data, weights, groups)

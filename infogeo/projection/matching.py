@@ -1,15 +1,59 @@
-"""Fits that have a closed form: in an exponential family, η is the mean of S."""
+"""Fits that have a closed form: in an exponential family, η is the mean of S.
 
-from typing import NoReturn
+Each factor of a product is fitted alone, and the batch of fits is flat until the end.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from infogeo.core import inputs
-from infogeo.core.exponential import ExponentialModel
-from infogeo.core.point import State
-from infogeo.numerics import Array
-from infogeo.numerics.arrays import average
+from infogeo.core.exponential import ExponentialModel, Summary
+from infogeo.core.point import Point, State
+from infogeo.errors import ConvergenceError
+from infogeo.families.product import Product
+from infogeo.numerics import Array, Shape
+from infogeo.numerics.arrays import average, blanked
 from infogeo.projection.samples import Sample
+
+
+class Fits(NamedTuple):
+    """The fits of one factor."""
+
+    model: ExponentialModel
+    state: State  # NaN where there is none
+    exists: Array
+    is_unsolved: Array  # true where a solver gave up, so that there may yet be one
+
+
+class Factor(NamedTuple):
+    """One factor of a model, with the places, its own observations and the shares of each block."""
+
+    model: ExponentialModel
+    blocks: list[tuple[Array, Array, Array | None]]
+
+    def summary(self) -> Summary:
+        return self._joined(self.model._summarise(x, shares) for _, x, shares in self.blocks)
+
+    def mean_log_base(self) -> Array:
+        return self._joined((average(self.model._log_base(x), s),) for _, x, s in self.blocks)[0]
+
+    def mean_logpdf(self, fits: Fits) -> Array:
+        model, state = self.model, usable(fits)
+        if model._base_is_affine or not fits.exists.any():
+            return np.where(fits.exists, -model._entropy(state) if fits.exists.any() else 0, np.nan)
+        (means,) = self._joined(
+            (average(model._logpdf(tuple(part[places] for part in state), x), shares),)
+            for places, x, shares in self.blocks
+        )
+        return np.where(fits.exists, means, np.nan)
+
+    def _joined(self, results: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:
+        if len(self.blocks) == 1:
+            return next(iter(results))
+        order = np.argsort(np.concatenate([places for places, _, _ in self.blocks]))
+        return tuple(np.concatenate(parts)[order] for parts in zip(*results, strict=True))
 
 
 def matched(model: ExponentialModel, sample: Sample, may_fail: bool) -> tuple[State, Array]:
@@ -17,28 +61,94 @@ def matched(model: ExponentialModel, sample: Sample, may_fail: bool) -> tuple[St
 
     Where there is no maximum raise ValueError, or, if it `may_fail`, give NaN.
     """
-    x, shares, counted = sample.x, None, None
+    factors = factors_with_data(model, sample)
+    fits = [solved(factor.model, factor.summary()) for factor in factors]
+    if not may_fail and not all(each.exists.all() for each in fits):
+        require_inside(model, sample)
+        groups = None if sample.codes is None else sample.labels[-1]
+        require_fits(model, fits, sample.shape, groups, _counts(sample))
+    return assembled(fits, list(map(Factor.mean_logpdf, factors, fits)), sample.n)
+
+
+def factors_with_data(model: ExponentialModel, sample: Sample) -> list[Factor]:
+    def split(model: Any, xs: Sequence[Array]) -> Iterator[Factor]:
+        if isinstance(model, Product):
+            for factor, *pieces in zip(model.factors, *map(model.support.split, xs), strict=True):
+                yield from split(factor, pieces)
+        else:
+            yield Factor(model, list(zip(places, xs, shares, strict=True)))
+
+    places, xs, shares = zip(*((b.places, b.x, b.shares) for b in sample.blocks), strict=True)
+    return list(split(model, xs))
+
+
+def solved(model: ExponentialModel, summary: Summary) -> Fits:
+    """Fit each summary along the first axis."""
+    count = len(summary[0])
+    try:
+        state, is_unsolved = model._estimate(summary), np.zeros(count, bool)
+    except ConvergenceError:
+        if count == 1:
+            is_unsolved = np.ones(1, bool)
+            state = model._estimate(blanked(summary, is_unsolved))
+        else:  # halve the batch, to keep the fits that can be found
+            halves = slice(count // 2), slice(count // 2, None)
+            a, b = (solved(model, tuple(part[half] for part in summary)) for half in halves)
+            state = tuple(map(np.concatenate, zip(a.state, b.state, strict=True)))
+            is_unsolved = np.concatenate([a.is_unsolved, b.is_unsolved])
+    if any(part.ndim == ndim for part, ndim in zip(state, model._state_ndims, strict=True)):
+        state = Point(model, state, (count,))._state
+    return Fits(model, state, model._is_valid(state), is_unsolved)
+
+
+def assembled(fits: Sequence[Fits], means: Sequence[Array], n: Array) -> tuple[State, Array]:
+    """Join the factors' fits and mean log-densities, in the shape of the total weights `n`."""
+    loglik = n.ravel() * sum(means)
+    lacks = ~np.all([each.exists for each in fits], axis=0)
+    *state, loglik = blanked((*(part for each in fits for part in each.state), loglik), lacks)
+    return tuple(part.reshape(n.shape + part.shape[1:]) for part in state), loglik.reshape(n.shape)
+
+
+def require_inside(model: ExponentialModel, sample: Sample) -> None:
+    inside = np.isfinite(model._log_base(sample.x))
     if sample.weights is not None:
-        counted = sample.weights > 0
-        x, shares = x[counted], sample.weights[counted] / sample.weights.sum()
-    state = model._match(x, shares)
-    valid = model._is_valid(state)
-    if not valid.all():
-        _refuse(model, sample.x, counted, valid)
-    if model._base_is_affine:
-        return state, -sample.n * model._entropy(state)
-    return state, sample.n * average(model._logpdf(state, x), shares)
+        inside[sample.weights == 0] = True
+    inputs.require(inside, sample.x, "data", f"strictly inside the support to fit {model}")
 
 
-def _refuse(model: ExponentialModel, x: Array, counted: Array | None, valid: Array) -> NoReturn:
-    """Say why the likelihood has no maximum."""
-    inside = np.isfinite(model._log_base(x))
-    if counted is not None:
-        inside[~counted] = True
-    inputs.require(inside, x, "data", f"strictly inside the support to fit {model}")
-    where = "".join(f", {i}" for i in inputs.first_index(~valid))
-    raise ValueError(
-        f"{model} has no maximum likelihood for {f'data[:{where}]' if where else 'these data'}: "
-        "the observations are all at one end of the support, all equal or in a subspace, or their "
-        "spread is beyond the range of float64"
-    )
+def require_fits(
+    model: ExponentialModel, fits: Sequence[Fits], shape: Shape, groups: Any, counts: Array
+) -> None:
+    """Say where and why the likelihood has no maximum, given how many observations each fit has."""
+    for factor, _, exists, is_unsolved in fits:
+        if exists.all():
+            continue
+        place = int(exists.argmin())
+        index = "".join(f", {i}" for i in np.unravel_index(place, shape))
+        where = f"data[:{index}]" if index else "these data"
+        where = where if groups is None else f"group {groups.item(place)!r}"
+        cause = factor._degeneracy if factor is model else f"in {factor}, {factor._degeneracy}"
+        if counts[place] < 2:
+            cause = f"there is only one observation, and {cause}" if counts[place] else "n is zero"
+        remedy = '; on_failure="nan" keeps the other fits' if len(exists) > 1 else ""
+        if is_unsolved[place]:
+            raise ConvergenceError(
+                f"no fit of {factor} was found for {where}: the mean of S may be on the edge of "
+                f"its domain, as for constant data, or too near it for float64{remedy}"
+            )
+        raise ValueError(f"{model} has no maximum likelihood for {where}: {cause}{remedy}")
+
+
+def _counts(sample: Sample) -> Array:
+    counts = np.empty(sample.n.size)
+    for block in sample.blocks:
+        counts[block.places] = np.count_nonzero(block.weights, axis=0)
+    return counts
+
+
+def usable(fits: Fits) -> State:
+    """Put a fit that exists in the place of each that does not: not every hook takes NaN."""
+    if fits.exists.all():
+        return fits.state
+    index = np.where(fits.exists, np.arange(len(fits.exists)), fits.exists.argmax())
+    return tuple(part[index] for part in fits.state)

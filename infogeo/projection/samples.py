@@ -1,5 +1,6 @@
 """Data for one fit or for many: observations with their weights, batch axes or groups."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,9 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo.core.domains import Domain
-from infogeo.core.labels import AxisLabels, as_weights
+from infogeo.core import inputs
+from infogeo.core.domains import Domain, Interval
+from infogeo.core.labels import AxisLabels, as_weights, labels_of, order_of
 from infogeo.numerics import Array, Shape
+from infogeo.numerics.grouping import gathered, numbered
+from infogeo.numerics.threads import cut, run_all
 
 
 class Block(NamedTuple):
@@ -22,10 +26,15 @@ class Block(NamedTuple):
     def take(self, index: Array) -> "Block":
         return Block(self.places[index], self.x[:, index], self.weights[:, index])
 
+    @property
+    def shares(self) -> Array | None:
+        """The weights over their total in each fit; None if they are one number, broadcast."""
+        return self.weights / self.weights.sum(axis=0) if any(self.weights.strides) else None
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Checked data, in the order in which they were given."""
+    """Checked data, in the order in which they were given. The arrays are not the user's."""
 
     x: Array  # (n, *batch, *event)
     weights: Array | None  # (n,)
@@ -46,39 +55,121 @@ class Sample:
     @cached_property
     def blocks(self) -> list[Block]:
         """Put groups of a like size together. Observations of weight zero are left out."""
-        weights = np.ones(len(self.x)) if self.weights is None else self.weights
-        kept = np.flatnonzero(weights)
-        if self.codes is None:
-            x, count = (
-                self.x if len(kept) == len(weights) else self.x[kept],
-                int(np.prod(self.shape)),
-            )
-            x = x.reshape(len(x), count, *x.shape[1 + len(self.shape) :])
-            return [Block(np.arange(count), x, np.broadcast_to(weights[kept, None], x.shape[:2]))]
-        kept = kept[np.argsort(self.codes[kept], kind="stable")]
-        sizes = np.bincount(self.codes[kept], minlength=self.shape[0])
-        firsts, classes, blocks = np.cumsum(sizes) - sizes, np.frexp(sizes)[1], []
-        for places in (np.flatnonzero(classes == each) for each in np.unique(classes)):
-            ranks = np.arange(sizes[places].max())[:, None]
-            index = kept[firsts[places] + ranks % sizes[places]]
-            blocks.append(Block(places, self.x[index], weights[index] * (ranks < sizes[places])))
+        x, weights, codes = self.x, self.weights, self.codes
+        if weights is not None and not weights.all():
+            kept = weights > 0
+            x, weights, codes = x[kept], weights[kept], None if codes is None else codes[kept]
+        if codes is None:
+            x = x.reshape(len(x), math.prod(self.shape), *x.shape[1 + len(self.shape) :])
+            each = np.broadcast_to(1.0 if weights is None else weights[:, None], x.shape[:2])
+            return [Block(np.arange(x.shape[1]), x, each)]
+        sizes = self.n.astype(np.intp) if weights is None else np.bincount(codes)
+        classes, starts, widths = np.frexp(sizes)[1], np.empty_like(sizes), np.empty_like(sizes)
+        sets, end = [np.flatnonzero(classes == c) for c in np.flatnonzero(np.bincount(classes))], 0
+        for places in sets:
+            widths[places] = width = sizes[places].max()
+            starts[places], end = end + width * np.arange(len(places)), end + width * len(places)
+        members, blocks = gathered(codes, starts, widths), []
+        for places in sets:
+            # Each group lies together in memory, where its sums are quickest and round least.
+            width = widths[places[0]]
+            index = members[starts[places[0]] : starts[places[-1]] + width].reshape(-1, width)
+            each = np.broadcast_to(1.0, index.shape) if weights is None else weights.take(index)
+            if sizes[places].min() < width:
+                each = np.where(np.arange(width) < sizes[places, None], each, 0.0)
+            blocks.append(Block(places, x.take(index, axis=0).swapaxes(0, 1), each.T))
         return blocks
 
 
-def as_sample(support: Domain, data: ArrayLike, weights: Any = None, groups: Any = None) -> Sample:
+def as_sample(
+    support: Domain, data: ArrayLike, weights: Any = None, groups: Any = None, is_part: bool = False
+) -> Sample:
+    """Check and copy data. If they are only a part of all the data, a fit may have no weight."""
     labels: AxisLabels = {}
-    x = support.checked(support.convert(data, "data", labels), "data")
-    shape = support.batch_shape(x)
+    x = _checked_copy(support, support.convert(data, "data", labels))
+    shape, table = support.batch_shape(x), data
     if is_one := bool(not shape and support.shape):
-        x, shape, data = x[None], (1,), None
+        x, shape, table = x[None], (1,), ()
     if not shape or not shape[0]:
         raise ValueError(
             f"data must have observations along its first axis, but has shape {x.shape}"
         )
     labels.pop(-len(shape), None)
-    if weights is not None:
-        weights = as_weights(weights, "weights", data, len(x))
+    if (
+        is_part
+        and np.shape(weights) == shape[:1]
+        and not inputs.as_floats(weights, "weights").any()
+    ):
+        weights = np.zeros(len(x))
+    elif weights is not None:
+        weights = as_weights(weights, "weights", table, len(x)).copy()
     if groups is None:
         return Sample(x, weights, None, shape[1:], labels, is_one)
-    names, codes = np.unique(groups, return_inverse=True)
-    return Sample(x, weights, codes, names.shape, labels | {-1: names}, is_one)
+    if len(shape) > 1:
+        raise ValueError(
+            f"groups cannot go with batch axes, and data has the batch shape {shape[1:]}; "
+            "give one observation in each row, and its label in groups"
+        )
+    names, codes = _as_groups(groups, table, len(x))
+    sample = Sample(x, weights, codes, names.shape, labels | {-1: names}, is_one)
+    if weights is not None and not is_part and not sample.n.all():
+        raise ValueError(
+            f"the weights of group {names.item(sample.n.argmin())!r} are all zero; leave it out"
+        )
+    return sample
+
+
+def _checked_copy(support: Domain, x: Array) -> Array:
+    if type(support) is not Interval or support.integer or x.size < 1 << 17 or not x.ndim:
+        return support.checked(x.copy(), "data")
+    # The ends of each part vouch for it, and are found while it is in the cache.
+    copy, parts = np.empty(x.shape), cut(slice(0, len(x)), 1 + (len(x) << 16) // x.size)
+    ends = np.empty((len(parts), 2))
+
+    def copy_part(i: int) -> None:
+        part = copy[parts[i]]
+        part[:] = x[parts[i]]
+        ends[i] = part.min(), part.max()
+
+    run_all(copy_part, len(parts), "infogeo")
+    is_inside = support.contains(np.multiply.outer(ends, np.ones(support.shape))).all()
+    return copy if is_inside else support.checked(copy, "data")
+
+
+def _as_groups(groups: Any, table: Any, count: int) -> tuple[Array, Array]:
+    """Give the sorted labels, and the place among them of each of the `count` rows of `table`."""
+    if not hasattr(groups, "shape"):
+        # NumPy would make strings of NaN and of numbers among strings.
+        array = np.asarray(groups)
+        groups = np.array(groups, object) if array.dtype.kind in "US" else array
+    if groups.shape != (count,):
+        raise ValueError(
+            f"groups must have shape ({count},), one label for each row, not {groups.shape}"
+        )
+    if hasattr(groups, "factorize"):  # pandas, which gives a missing label the code −1
+        codes, names = map(np.asarray, groups.factorize())
+    else:
+        names, codes = numbered(np.asarray(groups))
+    is_missing = names != names
+    if names.dtype == object:
+        is_missing |= np.equal(names, np.array(None))
+    if is_missing.any() or np.ma.is_masked(groups) or codes.min() < 0:
+        first = np.argmax(np.append(is_missing, True)[codes] | np.ma.getmask(groups))
+        raise ValueError(f"groups[{first}] is missing; drop that observation or give it a label")
+    if labels_of(groups) and labels_of(table):
+        order = order_of(labels_of(groups)[0], labels_of(table)[0], "groups")
+        codes = codes if order is None else codes[order]
+    names, ranks = sorted_labels(names)
+    return names, codes if (np.diff(ranks) > 0).all() else ranks[codes]
+
+
+def sorted_labels(labels: Array) -> tuple[Array, Array]:
+    """Give the different labels in order, and the place of each label among them."""
+    try:
+        names, ranks = np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise TypeError(
+            f"the labels of groups must be of one kind, to be sorted: {error}"
+        ) from None
+    names.flags.writeable = False
+    return names, ranks
