@@ -17,14 +17,22 @@ def numbered(labels: Array) -> tuple[Array, Array]:
         low, high = int(labels.min()), int(labels.max())
         if high - low <= len(labels):
             codes = np.subtract(labels, low, dtype=np.intp)
-            is_used = np.zeros(high - low + 1, bool)
-            is_used[codes] = True
+            is_used = tallied(codes, high - low + 1) > 0
             codes = codes if is_used.all() else (np.cumsum(is_used) - 1)[codes]
             return low + np.flatnonzero(is_used), codes
     if labels.dtype.kind != "U" or len(labels) < 10_000:  # too few to be worth compiling for
         return np.unique(labels, return_inverse=True)
     firsts, codes = _hashed(np.ascontiguousarray(labels).view(np.uint32).reshape(len(labels), -1))
     return labels[firsts], codes
+
+
+@procedure
+def tallied(codes: Array, count: int) -> Array:
+    """Do `np.bincount` without its pass for the range."""
+    sizes = np.zeros(count, np.intp)
+    for code in codes:
+        sizes[np.uint64(code)] += 1
+    return sizes
 
 
 @procedure
@@ -55,14 +63,18 @@ def _hashed(words: Array) -> tuple[Array, Array]:
 
 
 @procedure
-def gathered(codes: Array, starts: Array, widths: Array) -> Array:
-    """List the members of each group from its start, and fill up its width with the first."""
-    members, ends = np.empty(widths.sum(), np.intp), starts.copy()
+def gathered(rows: Array, codes: Array, starts: Array, widths: Array) -> Array:
+    """Lay out the rows of each group from its start, and fill up its width with the first."""
+    out, ends = np.empty((widths.sum(), rows.shape[1]), rows.dtype), starts.copy()
     for i in range(len(codes)):
-        group = np.uint64(codes[i])
-        members[np.uint64(ends[group])] = i
-        ends[group] += 1
+        code = np.uint64(codes[i])  # a signed index is tested for counting from the end
+        end = np.uint64(ends[code])
+        ends[code] += 1
+        out[end, 0] = rows[i, 0]
+        for j in range(1, rows.shape[1]):
+            out[end, j] = rows[i, j]
     for group in range(len(starts)):
-        for j in range(ends[group], starts[group] + widths[group]):
-            members[j] = members[starts[group]]
-    return members
+        for j in range(rows.shape[1]):
+            for i in range(ends[group], starts[group] + widths[group]):
+                out[i, j] = out[starts[group], j]
+    return out

@@ -5,8 +5,9 @@ from itertools import product
 import numpy as np
 
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import average, flat, leading
+from infogeo.numerics.arrays import flat, leading
 from infogeo.numerics.compiled import add_freely, fill_any_size, inlined, procedure
+from infogeo.numerics.floats import two_sum
 from infogeo.numerics.logs import log_gap
 from infogeo.numerics.threads import cut, run_all
 
@@ -25,7 +26,7 @@ def ratio_moments(
     rows = np.ascontiguousarray(flat(x).T).view()
     if shares is not None:
         shares = np.ascontiguousarray(flat(np.broadcast_to(leading(shares, x), x.shape)).T)
-    centres = average(rows.T, None if shares is None else shares.T)
+    centres = rows.sum(axis=1) / len(x) if shares is None else np.vecdot(rows, shares)
     spans = cut(slice(0, len(x)), _TASK)
     tasks = list(product(enumerate(spans), range(0, len(rows), step := max(1, _TASK // len(x)))))
     sums = np.zeros((len(spans), len(rows), 2 + with_complement))
@@ -36,14 +37,8 @@ def ratio_moments(
         _add_up(rows, shares, centres, first, step, span.start, span.stop, sums[i])
 
     run_all(run, len(tasks), "infogeo")
-    means = sums.sum(axis=0) / (len(x) if shares is None else 1)
-    shift, gap, centre, error = means[:, :1], means[:, 1:], centres[:, None], np.zeros(())
-    if with_complement:
-        shift, centre = shift * [1, -1], centre * [1, -1] + [0, 1]
-        error = (1 - centre[:, 1:] - centre[:, :1]) * [0, 1]
-    mean = centre + (shift + error)
-    parts = mean, gap - log_gap(mean, centre, shift), centre - mean + error + shift
-    return tuple(part.reshape(x.shape[1:] + (2,) * with_complement) for part in parts)
+    parts = _finished(sums.sum(axis=0), centres, len(x) if shares is None else 1)
+    return tuple(parts.reshape((3, *x.shape[1:]) + (2,) * with_complement))
 
 
 @inlined
@@ -88,3 +83,17 @@ def _add_up(
             if sums.shape[1] > 2:
                 fill_any_size(terms, _complement_gap, (run, centres[i]), (run,))
                 sums[i, 2] += _total(terms, 0.0, shares, i, j)
+
+
+@procedure
+def _finished(sums: Array, centres: Array, total: int) -> Array:
+    """Move from the rough centres to the means."""
+    parts = np.empty((3, len(centres), sums.shape[1] - 1))
+    for i in range(len(centres)):
+        for j in range(parts.shape[2]):
+            shift, gap = sums[i, 0] / total, sums[i, 1 + j] / total
+            centre, error = two_sum(1.0, -centres[i]) if j else (centres[i], 0.0)
+            shift = -shift if j else shift
+            mean, parts[2, i, j] = two_sum(centre, shift + error)
+            parts[0, i, j], parts[1, i, j] = mean, gap - log_gap(mean, centre, shift)
+    return parts

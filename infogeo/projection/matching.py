@@ -3,7 +3,7 @@
 Each factor of a product is fitted alone, and the batch of fits is flat until the end.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,15 @@ class Fits(NamedTuple):
     exists: Array
     is_unsolved: Array  # true where a solver gave up, so that there may yet be one
 
+    def evaluate(self, function: Callable[[State], Array]) -> Array:
+        """Give a function of each fit, or NaN. It sees valid states only, as hooks expect."""
+        if self.exists.all():
+            return function(self.state)
+        if not self.exists.any():
+            return np.full(self.exists.shape, np.nan)
+        index = np.where(self.exists, np.arange(len(self.exists)), self.exists.argmax())
+        return np.where(self.exists, function(tuple(part[index] for part in self.state)), np.nan)
+
 
 class Factor(NamedTuple):
     """One factor of a model, with the places, its own observations and the shares of each block."""
@@ -40,14 +49,15 @@ class Factor(NamedTuple):
         return self._joined((average(self.model._log_base(x), s),) for _, x, s in self.blocks)[0]
 
     def mean_logpdf(self, fits: Fits) -> Array:
-        model, state = self.model, usable(fits)
-        if model._base_is_affine or not fits.exists.any():
-            return np.where(fits.exists, -model._entropy(state) if fits.exists.any() else 0, np.nan)
-        (means,) = self._joined(
-            (average(model._logpdf(tuple(part[places] for part in state), x), shares),)
+        if self.model._base_is_affine:
+            return fits.evaluate(lambda state: -self.model._entropy(state))
+        return fits.evaluate(self._average_logpdf)
+
+    def _average_logpdf(self, state: State) -> Array:
+        return self._joined(
+            (average(self.model._logpdf(tuple(part[places] for part in state), x), shares),)
             for places, x, shares in self.blocks
-        )
-        return np.where(fits.exists, means, np.nan)
+        )[0]
 
     def _joined(self, results: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:
         if len(self.blocks) == 1:
@@ -103,9 +113,9 @@ def solved(model: ExponentialModel, summary: Summary) -> Fits:
 
 def assembled(fits: Sequence[Fits], means: Sequence[Array], n: Array) -> tuple[State, Array]:
     """Join the factors' fits and mean log-densities, in the shape of the total weights `n`."""
-    loglik = n.ravel() * sum(means)
-    lacks = ~np.all([each.exists for each in fits], axis=0)
-    *state, loglik = blanked((*(part for each in fits for part in each.state), loglik), lacks)
+    loglik, state = n.ravel() * sum(means), tuple(part for each in fits for part in each.state)
+    for each in fits:
+        state = blanked(state, ~each.exists)
     return tuple(part.reshape(n.shape + part.shape[1:]) for part in state), loglik.reshape(n.shape)
 
 
@@ -144,11 +154,3 @@ def _counts(sample: Sample) -> Array:
     for block in sample.blocks:
         counts[block.places] = np.count_nonzero(block.weights, axis=0)
     return counts
-
-
-def usable(fits: Fits) -> State:
-    """Put a fit that exists in the place of each that does not: not every hook takes NaN."""
-    if fits.exists.all():
-        return fits.state
-    index = np.where(fits.exists, np.arange(len(fits.exists)), fits.exists.argmax())
-    return tuple(part[index] for part in fits.state)

@@ -12,7 +12,8 @@ from infogeo.core import inputs
 from infogeo.core.domains import Domain, Interval
 from infogeo.core.labels import AxisLabels, as_weights, labels_of, order_of
 from infogeo.numerics import Array, Shape
-from infogeo.numerics.grouping import gathered, numbered
+from infogeo.numerics.arrays import flat
+from infogeo.numerics.grouping import gathered, numbered, tallied
 from infogeo.numerics.threads import cut, run_all
 
 
@@ -28,8 +29,9 @@ class Block(NamedTuple):
 
     @property
     def shares(self) -> Array | None:
-        """The weights over their total in each fit; None if they are one number, broadcast."""
-        return self.weights / self.weights.sum(axis=0) if any(self.weights.strides) else None
+        """The weights over their total: one column if the fits share it, None if all are one."""
+        weights = self.weights if self.weights.strides[1] else self.weights[:, :1]
+        return weights / weights.sum(axis=0) if any(self.weights.strides) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,10 @@ class Sample:
     @cached_property
     def n(self) -> Array:
         """The total weight of each fit, in the batch shape."""
+        if self.codes is not None and self.weights is None:
+            return tallied(self.codes, self.shape[0]).astype(float)
         if self.codes is not None:
-            return np.bincount(self.codes, self.weights, self.shape[0]).astype(float)
+            return np.bincount(self.codes, self.weights, self.shape[0])
         return np.full(
             self.shape, len(self.x) if self.weights is None else self.weights.sum(), float
         )
@@ -63,21 +67,24 @@ class Sample:
             x = x.reshape(len(x), math.prod(self.shape), *x.shape[1 + len(self.shape) :])
             each = np.broadcast_to(1.0 if weights is None else weights[:, None], x.shape[:2])
             return [Block(np.arange(x.shape[1]), x, each)]
-        sizes = self.n.astype(np.intp) if weights is None else np.bincount(codes)
+        sizes = self.n.astype(np.intp) if weights is None else tallied(codes, self.shape[0])
         classes, starts, widths = np.frexp(sizes)[1], np.empty_like(sizes), np.empty_like(sizes)
         sets, end = [np.flatnonzero(classes == c) for c in np.flatnonzero(np.bincount(classes))], 0
         for places in sets:
             widths[places] = width = sizes[places].max()
             starts[places], end = end + width * np.arange(len(places)), end + width * len(places)
-        members, blocks = gathered(codes, starts, widths), []
+        # Each group lies together in memory, where its sums are quickest and round least.
+        rows, blocks = gathered(flat(x), codes, starts, widths), []
+        weights = None if weights is None else gathered(weights[:, None], codes, starts, widths)
         for places in sets:
-            # Each group lies together in memory, where its sums are quickest and round least.
-            width = widths[places[0]]
-            index = members[starts[places[0]] : starts[places[-1]] + width].reshape(-1, width)
-            each = np.broadcast_to(1.0, index.shape) if weights is None else weights.take(index)
-            if sizes[places].min() < width:
-                each = np.where(np.arange(width) < sizes[places, None], each, 0.0)
-            blocks.append(Block(places, x.take(index, axis=0).swapaxes(0, 1), each.T))
+            shape = len(places), widths[places[0]]
+            span = slice(starts[places[0]], starts[places[-1]] + shape[1])
+            each = np.broadcast_to(1.0, shape) if weights is None else weights[span].reshape(shape)
+            if sizes[places].min() < shape[1]:
+                each = np.where(np.arange(shape[1]) < sizes[places, None], each, 0.0)
+            blocks.append(
+                Block(places, rows[span].reshape(shape + x.shape[1:]).swapaxes(0, 1), each.T)
+            )
         return blocks
 
 
@@ -136,7 +143,7 @@ def _checked_copy(support: Domain, x: Array) -> Array:
     return copy if is_inside else support.checked(copy, "data")
 
 
-def _as_groups(groups: Any, table: Any, count: int) -> tuple[Array, Array]:
+def _as_groups(groups: Any, table: Any, count: int) -> tuple[Any, Array]:
     """Give the sorted labels, and the place among them of each of the `count` rows of `table`."""
     if not hasattr(groups, "shape"):
         # NumPy would make strings of NaN and of numbers among strings.
@@ -163,7 +170,7 @@ def _as_groups(groups: Any, table: Any, count: int) -> tuple[Array, Array]:
     return names, codes if (np.diff(ranks) > 0).all() else ranks[codes]
 
 
-def sorted_labels(labels: Array) -> tuple[Array, Array]:
+def sorted_labels(labels: Array) -> tuple[Any, Array]:
     """Give the different labels in order, and the place of each label among them."""
     try:
         names, ranks = np.unique(labels, return_inverse=True)

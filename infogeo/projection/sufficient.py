@@ -1,5 +1,6 @@
 """Sufficient statistics as a value: all that an exponential family needs to know of its data."""
 
+import math
 from collections.abc import Sized
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -10,9 +11,9 @@ from numpy.typing import ArrayLike
 from infogeo.core.exponential import ExponentialModel, Summary
 from infogeo.core.labels import AxisLabels, LabelError, order_of
 from infogeo.core.model import Model, check_model_type
-from infogeo.core.point import Point
+from infogeo.core.point import Point, State
 from infogeo.families.homemade import ExponentialFamily
-from infogeo.numerics import Array
+from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import average, blanked, joined
 from infogeo.projection import matching
 from infogeo.projection.samples import as_sample, sorted_labels
@@ -49,24 +50,25 @@ class _Tally(NamedTuple):
         if len(levels) < 2:
             return _Tally(model, summary, tuple(average(level, shares) for level in levels))
         log_base, logpdf, *own = levels
-        fits = matching.solved(model, summary)
-        if fits.exists.any():
-            state, has_fit = matching.usable(fits), ~np.isnan(logpdf)
+
+        def level_at(state: State) -> Array:
+            has_fit = ~np.isnan(logpdf)
             moved = logpdf - model._kl(model._choose(has_fit, tuple(own), state), state)
             exponent = np.vecdot(model._theta(state), model._eta_of(summaries))
-            logpdf = np.where(has_fit, moved, log_base + exponent - model._log_partition(state))
-        level = np.where(fits.exists, average(logpdf, shares), np.nan)
-        return _Tally(model, summary, (average(log_base, shares), level, *fits.state))
+            plain = log_base + exponent - model._log_partition(state)
+            return average(np.where(has_fit, moved, plain), shares)
+
+        fits = matching.solved(model, summary)
+        levels = average(log_base, shares), fits.evaluate(level_at), *fits.state
+        return _Tally(model, summary, levels)
 
     def mean_logpdf(self, fits: matching.Fits) -> Array:
-        if not self.levels or not fits.exists.any():
-            return matching.Factor(self.model, []).mean_logpdf(fits)
-        plain = self.levels[0] + self.model._dual_potential(matching.usable(fits))
-        if len(self.levels) == 1:
-            return plain
-        return np.where(
-            abs(self.levels[0]) < 100 * np.maximum(abs(plain), 1), plain, self.levels[1]
-        )
+        if not self.levels:
+            return -fits.evaluate(self.model._entropy)
+        log_base, *kept = self.levels
+        plain = log_base + fits.evaluate(self.model._dual_potential)
+        cancels = abs(log_base) > 100 * np.maximum(abs(plain), 1)
+        return np.where(cancels, kept[0], plain) if kept else plain
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -121,8 +123,8 @@ class SufficientStatistics:
         if not self._tallies or not other._tallies:
             return self if self._tallies else other
         labels, shape, places = self._aligned(other)
-        rows, weights = np.zeros((2, np.prod(shape, dtype=int)), np.intp), np.zeros((2, *shape))
-        weights = weights.reshape(rows.shape)
+        weights = np.zeros((2, math.prod(shape)))
+        rows = np.zeros(weights.shape, np.intp)
         for side, part in enumerate((self, other)):
             rows[side, places[side]] = side * self._n.size + np.arange(part._n.size)
             weights[side, places[side]] = part._n.ravel()
@@ -137,7 +139,7 @@ class SufficientStatistics:
         """Take the 0 with which `sum` starts."""
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
-    def _aligned(self, other: "SufficientStatistics") -> tuple[AxisLabels, Any, list[Any]]:
+    def _aligned(self, other: "SufficientStatistics") -> tuple[AxisLabels, Shape, list[Any]]:
         """Give the labels and batch shape of the sum, and the flat places of each side in it."""
         if self._is_grouped != other._is_grouped:
             raise ValueError("statistics with groups cannot be added to statistics without them")
