@@ -82,6 +82,7 @@ from infogeo.projection.mixture_family import MixtureFamily
 from infogeo.projection.posterior import Posterior
 from infogeo.projection.rake import rake
 from infogeo.projection.solution import MaxEntSolution
+from infogeo.projection.sufficient import SufficientStatistics, sufficient_statistics
 
 __version__ = "0.1.0"
 
@@ -135,6 +136,7 @@ __all__ = [
     "ScipyModel",
     "Student",
     "Subfamily",
+    "SufficientStatistics",
     "Tangent",
     "VonMises",
     "Wishart",
@@ -183,6 +185,7 @@ __all__ = [
     "scalar_curvature",
     "sectional_curvature",
     "stack",
+    "sufficient_statistics",
     "symmetric_kl",
     "transport",
 ]

@@ -20,6 +20,7 @@ from infogeo.projection.estimate import Estimate
 from infogeo.projection.matching import matched
 from infogeo.projection.samples import Sample, as_sample
 from infogeo.projection.scored import as_start, scored
+from infogeo.projection.sufficient import SufficientStatistics, matched_statistics
 
 
 @np.errstate(all="ignore")
@@ -69,6 +70,10 @@ def fit(
     """
     check_model_type(model, "model")
     inputs.check_choice(on_failure, "on_failure", ("raise", "nan"))
+    if isinstance(data, SufficientStatistics):
+        point, loglik = matched_statistics(model, data, weights, groups, on_failure == "nan")
+        is_held = np.zeros((*point.batch_shape, model.dim), bool)
+        return Estimate(point, loglik[()], data.n, None, is_held)
     if not isinstance(model, ExponentialModel):
         _meet(model, as_start(model, start, {}))
     sample = as_sample(model.support, data, weights, groups)
