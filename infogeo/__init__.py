@@ -75,9 +75,10 @@ from infogeo.projection.estimate import Estimate
 from infogeo.projection.fit import fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
 from infogeo.projection.jeffreys import JeffreysPrior, jeffreys_prior
-from infogeo.projection.maxent import maxent, project
+from infogeo.projection.maxent import maxent
 from infogeo.projection.mixture_family import MixtureFamily
 from infogeo.projection.posterior import Posterior
+from infogeo.projection.project import Projection, project
 from infogeo.projection.rake import rake
 from infogeo.projection.solution import MaxEntSolution
 
@@ -128,6 +129,7 @@ __all__ = [
     "Poisson",
     "Posterior",
     "Product",
+    "Projection",
     "Scale",
     "ScipyModel",
     "Student",

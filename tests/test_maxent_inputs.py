@@ -233,7 +233,7 @@ FAULTS = {
     "support goes with one function": die(support=range(6)),
     r"Categorical\(6\), one for each row": die(reference=ig.Poisson()(3)),
     "reference has no mass": lambda: ig.maxent(abs, 2, support=-DIE, reference=stats.expon()),
-    "onto must be an ig.MixtureFamily": lambda: ig.project(ig.Normal()(0, 1), ig.Normal()),
+    "onto must be a model or an ig.MixtureFamily": lambda: ig.project(ig.Normal()(0, 1), DIE),
     'kind must be "e"': lambda: ig.project(None, ig.MixtureFamily(DIE, 4), kind="m"),
     r"y\[1\] must be finite": lambda: ig.maxent([0, 1], 0.5).mean([0, np.nan]),
     "n must be finite and greater": lambda: ig.maxent([0, 1], 0.5).covariance(n=0),

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo.core import inputs
 from infogeo.numerics.reweighting import reweight
 from infogeo.numerics.tilts import Clash, Tilt
 from infogeo.projection.densities import Density
@@ -16,36 +15,8 @@ from infogeo.projection.solution import MaxEntSolution
 from infogeo.projection.weighting import Weighting
 
 
-def project(p: Any, onto: MixtureFamily, *, kind: str = "e") -> MaxEntSolution:
-    """Find the member r of a mixture family that minimises KL(r, p). It is r ∝ p·exp(θ·S).
-
-    With noisy targets it minimises α·KL + χ²/2. Redundant features do no harm, and a target on
-    the boundary of what is possible gives weights of exactly zero.
-
-    Parameters
-    ----------
-    p : array_like, Point, MaxEntSolution or None
-        The reference: weights of any total, which may be zero, or None for uniform. A Categorical
-        point with a category for each row stands for weights. Where the features are a function,
-        it may also be any point, a SciPy distribution, or a function that gives the log-density.
-    onto : MixtureFamily
-    kind : {"e"}
-
-    Raises
-    ------
-    InfeasibleError
-        If the family has no member that is zero wherever the reference is.
-
-    Examples
-    --------
-    >>> ig.project([4, 2, 1], ig.MixtureFamily([0, 1, 2], 1)).probs
-    array([0.33333333, 0.33333333, 0.33333333])
-    """
-    inputs.check_choice(kind, "kind", ("e", "m"))
-    if not isinstance(onto, MixtureFamily):
-        raise TypeError(f"onto must be an ig.MixtureFamily, not {type(onto).__name__}")
-    if kind == "m":
-        raise ValueError('kind must be "e" for a mixture family; it has no m-projection here')
+def onto_mixture_family(p: Any, onto: MixtureFamily) -> MaxEntSolution:
+    """Find the member r that minimises KL(r, p). It is r ∝ p·exp(θ·S)."""
     (space, reference), constraints = onto._placed(p), onto._constraints
     found: Tilt | Density | Clash
     if isinstance(space, Rows):
@@ -103,4 +74,4 @@ def maxent(
         max_prob=max_prob,
         support=support,
     )
-    return project(reference, family)
+    return onto_mixture_family(reference, family)
