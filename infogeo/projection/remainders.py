@@ -113,11 +113,11 @@ class Remainder(Objective):
         return remainder(self._p, Point(self.model, state, rows.shape), self._kind)
 
     def _gradient(self, state: State, rows: Array) -> Array:
-        q, sizes = Point(self.model, state, rows.shape), self.model._information(state).root
-        sizes = length(sizes, -2)
+        root, noise, _ = self.model._information(state)
+        q, sizes = Point(self.model, state, rows.shape), length(root, -2)
         if not _in_one_model(self._p, q):
             with contextlib.suppress(ConvergenceError, ValueError):
-                if np.isfinite(gradient := self._integrated(q, sizes)).all():
+                if np.isfinite(gradient := self._integrated(q, 1e-13 * sizes + noise)).all():
                     return gradient
         x, here = q.coords(), self._value(state, rows)[:, None, None]
 
@@ -127,8 +127,8 @@ class Remainder(Objective):
         steps = np.where(sizes > 0, 1e-4 / sizes, 1e-4)
         return jacobian(change, x, self.ends, here, steps).values[..., 0, 0]
 
-    def _integrated(self, q: Point, sizes: Array) -> Array:
-        """Give −E_p score, or E_q[score·log(q/p)]."""
+    def _integrated(self, q: Point, floors: Array) -> Array:
+        """Give −E_p score, or E_q[score·log(q/p)], to floors that allow for a noisy score."""
         p, model, at = self._p, self.model, taker(q.model, q._state, q.batch_shape)
 
         def ingredients(index: tuple[Array, ...], x: Array) -> Rows:
@@ -142,5 +142,5 @@ class Remainder(Objective):
 
         space = union(marked_support(p), model.support)
         integral = Integral(space, q.batch_shape, ingredients, combine)
-        logs, means = integral.values((1, model.dim), [0.0, *1e-13 * sizes.T])
+        logs, means = integral.values((1, model.dim), [0.0, *floors.T])
         return np.where(abs(logs) < 1e-8, means, np.nan)
