@@ -77,9 +77,10 @@ from infogeo.projection.fit import fit
 from infogeo.projection.foliation import from_mixed, mixed_coords
 from infogeo.projection.jeffreys import JeffreysPrior, jeffreys_prior
 from infogeo.projection.likelihood_ratio import likelihood_ratio_test
-from infogeo.projection.maxent import maxent, project
+from infogeo.projection.maxent import maxent
 from infogeo.projection.mixture_family import MixtureFamily
 from infogeo.projection.posterior import Posterior
+from infogeo.projection.project import Projection, project
 from infogeo.projection.rake import rake
 from infogeo.projection.solution import MaxEntSolution
 from infogeo.projection.sufficient import SufficientStatistics, sufficient_statistics
@@ -132,6 +133,7 @@ __all__ = [
     "Poisson",
     "Posterior",
     "Product",
+    "Projection",
     "Scale",
     "ScipyModel",
     "Student",
