@@ -14,10 +14,11 @@ from infogeo.core.information import ROUNDING, Information
 from infogeo.core.inputs import entry, first_index
 from infogeo.core.labels import EVENT, AxisLabels, as_aligned
 from infogeo.core.model import Model, check_model_type, factors_of
+from infogeo.core.parameters import Params, as_parameters
 from infogeo.core.point import Point, State
 from infogeo.families.independent import independent
 from infogeo.geometry.metric import has_closed_forms
-from infogeo.models.declared import Params, as_parameters, check_parameter_names
+from infogeo.models.declared import check_parameter_names
 from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import flat, length, taken

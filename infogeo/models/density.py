@@ -16,13 +16,14 @@ from infogeo.core.domains import Domain, Interval
 from infogeo.core.functions import as_slopes, check_executor, described, taken_names
 from infogeo.core.information import Information
 from infogeo.core.inputs import as_count, as_floats, show
+from infogeo.core.parameters import Params
 from infogeo.core.point import State
 from infogeo.core.regions import dimension
 from infogeo.core.supports import as_support
 from infogeo.errors import ConvergenceError
 from infogeo.families.bases import called
 from infogeo.models import density_integrals as integrals
-from infogeo.models.declared import DeclaredModel, Params
+from infogeo.models.declared import DeclaredModel
 from infogeo.models.density_scores import Drift, Function, Grid, Tally, slopes
 from infogeo.numerics import Array, Shape
 from infogeo.numerics.arrays import length

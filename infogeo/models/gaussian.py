@@ -15,8 +15,8 @@ from infogeo.core.functions import Arrays, described
 from infogeo.core.inputs import as_floats, entry, first_index
 from infogeo.core.labels import AxisLabels, as_aligned, labels_of
 from infogeo.core.model import Model
+from infogeo.core.parameters import Params, as_parameters
 from infogeo.core.point import State
-from infogeo.models.declared import Params, as_parameters
 from infogeo.models.embedded import Embedded, Gauge, Metric, part_of
 from infogeo.models.noise import Covariance, Variances
 from infogeo.numerics import Array, Shape
