@@ -1,12 +1,14 @@
-"""What a bound prints."""
+"""What bounds and estimates print."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+
+from infogeo.numerics import Array
 
 if TYPE_CHECKING:
     from infogeo.geometry.bounds import Bound
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
 _MAX_ROWS, _MAX_TERMS = 20, 6
 # A smaller relative error does not show in four digits.
 _NEGLIGIBLE = 1e-4
+_STYLES = {"centre": ".6g", "estimate": ".6g", "error of sd": ".2%"}
+
+# The rows of a table, and the lines under it.
+Table: TypeAlias = tuple[list[list[str]], list[str]]
 
 
 def combination(direction: Mapping[str, float]) -> str:
@@ -23,10 +29,8 @@ def combination(direction: Mapping[str, float]) -> str:
     return " ".join(terms[:_MAX_TERMS]).removeprefix("+ ") + " + ..." * (len(terms) > _MAX_TERMS)
 
 
-def _contents(bound: Bound) -> tuple[list[list[str]], list[str]]:
-    """Give the rows of the table, and the lines under it."""
-    names = [name if name.isprintable() else repr(name) for name in bound.names[:_MAX_ROWS]]
-    notes = [f"and {len(bound.names) - _MAX_ROWS} more"] * (len(bound.names) > _MAX_ROWS)
+def _contents(bound: Bound) -> Table:
+    notes = []
     if bound.batch_shape:
         sd = bound.sd.reshape(-1, len(bound.names))
         columns = {"least sd": sd.min(axis=0, initial=np.inf), "most sd": sd.max(axis=0, initial=0)}
@@ -34,13 +38,23 @@ def _contents(bound: Bound) -> tuple[list[list[str]], list[str]]:
     else:
         columns = {} if np.isnan(bound.centre).all() else {"centre": bound.centre}
         columns |= {"sd": bound.sd, "conditional sd": bound.conditional_sd}
-        flat = bound.flat
-        notes += [f"flat along {combination(direction)}" for direction in flat[:_MAX_TERMS]]
-        notes += [f"and {len(flat) - _MAX_TERMS} more directions"] * (len(flat) > _MAX_TERMS)
+        notes += flat_notes(bound.flat)
     errors = bound.sd_error.reshape(-1, len(bound.names)).max(axis=0, initial=0)
     if errors.max() > _NEGLIGIBLE:
         columns["error of sd"] = errors
-    styles = [{"centre": ".6g", "error of sd": ".2%"}.get(title, ".4g") for title in columns]
+    return tabulated(bound.names, columns, notes)
+
+
+def flat_notes(flat: Sequence[Mapping[str, float]]) -> list[str]:
+    notes = [f"flat along {combination(direction)}" for direction in flat[:_MAX_TERMS]]
+    return notes + [f"and {len(flat) - _MAX_TERMS} more directions"] * (len(flat) > _MAX_TERMS)
+
+
+def tabulated(names: Sequence[str], columns: Mapping[str, Array], notes: list[str]) -> Table:
+    """Format the first rows. NaN is left blank."""
+    notes = [f"and {len(names) - _MAX_ROWS} more"] * (len(names) > _MAX_ROWS) + notes
+    names = [name if name.isprintable() else repr(name) for name in names[:_MAX_ROWS]]
+    styles = [_STYLES.get(title, ".4g") for title in columns]
     rows = [
         [name, *("" if np.isnan(x) else format(x, s) for x, s in zip(row, styles, strict=True))]
         for name, *row in zip(names, *columns.values(), strict=False)
@@ -49,14 +63,20 @@ def _contents(bound: Bound) -> tuple[list[list[str]], list[str]]:
 
 
 def as_text(bound: Bound) -> str:
-    rows, notes = _contents(bound)
+    return text_table(*_contents(bound))
+
+
+def as_html(bound: Bound) -> str:
+    return html_table(*_contents(bound))
+
+
+def text_table(rows: list[list[str]], notes: list[str]) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in rows]
     return "\n".join(lines + notes)
 
 
-def as_html(bound: Bound) -> str:
-    rows, notes = _contents(bound)
+def html_table(rows: list[list[str]], notes: list[str]) -> str:
     lines = ["<table>"]
     for i, row in enumerate(rows):
         tags = ["td" if i and j else "th" for j in range(len(row))]
