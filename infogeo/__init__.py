@@ -71,15 +71,20 @@ from infogeo.models.location_scale import Location, LocationScale, Scale
 from infogeo.models.scipy_model import ScipyModel
 from infogeo.models.symmetric_noises import Cauchy, Laplace, Logistic, Student
 from infogeo.numerics.threads import limit_threads
+from infogeo.projection.chi_square import ChiSquareTest
 from infogeo.projection.estimate import Estimate
 from infogeo.projection.fit import fit
+from infogeo.projection.fit_moments import fit_moments, moment_bound
 from infogeo.projection.foliation import from_mixed, mixed_coords
 from infogeo.projection.jeffreys import JeffreysPrior, jeffreys_prior
 from infogeo.projection.maxent import maxent, project
 from infogeo.projection.mixture_family import MixtureFamily
+from infogeo.projection.moment_estimate import MomentEstimate
 from infogeo.projection.posterior import Posterior
 from infogeo.projection.rake import rake
+from infogeo.projection.simulation import Simulation, simulate
 from infogeo.projection.solution import MaxEntSolution
+from infogeo.projection.solve_equations import solve_equations
 
 __version__ = "0.1.0"
 
@@ -93,6 +98,7 @@ __all__ = [
     "Cauchy",
     "Cell",
     "CenteredNormal",
+    "ChiSquareTest",
     "Clustering",
     "ComplexCenteredNormal",
     "ConvergenceError",
@@ -120,6 +126,7 @@ __all__ = [
     "MixtureFamily",
     "Model",
     "ModelCheck",
+    "MomentEstimate",
     "Multinomial",
     "MultivariateNormal",
     "NegativeBinomial",
@@ -130,6 +137,7 @@ __all__ = [
     "Product",
     "Scale",
     "ScipyModel",
+    "Simulation",
     "Student",
     "Subfamily",
     "Tangent",
@@ -150,6 +158,7 @@ __all__ = [
     "fisher",
     "fisher_error",
     "fit",
+    "fit_moments",
     "fix",
     "from_mixed",
     "from_scipy",
@@ -167,6 +176,7 @@ __all__ = [
     "maxent",
     "mixed_coords",
     "mixture_segment",
+    "moment_bound",
     "natural_gradient",
     "norm",
     "pairwise",
@@ -178,6 +188,8 @@ __all__ = [
     "riemann",
     "scalar_curvature",
     "sectional_curvature",
+    "simulate",
+    "solve_equations",
     "stack",
     "symmetric_kl",
     "transport",

@@ -31,7 +31,7 @@ def test_quickstart(tmp_path, monkeypatch, capsys):
         "docs/own_models.md",
         "docs/bounds.md",
     ]
-    + ["docs/density_models.md", "docs/jeffreys.md"]
+    + ["docs/density_models.md", "docs/jeffreys.md", "docs/moments.md"]
     + [f"docs/{name}.md" for name in ("guide", "families", "divergences", "geometry", "learning")],
 )
 def test_examples_print_what_their_comments_say(page, tmp_path, monkeypatch, capsys):
