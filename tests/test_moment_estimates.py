@@ -114,6 +114,12 @@ def test_steps_are_refused(equation, start):
         ig.solve_equations(equation, NORMAL, {"m": start})
 
 
+@pytest.mark.parametrize("start", [2.5, 3])
+def test_a_step_at_tied_data_is_refused(start):
+    with pytest.raises(ValueError, match="jumps as m changes"):
+        ig.solve_equations(lambda x, m: np.sign(x - m), np.array([1, 2, 3, 3, 4, 5]), {"m": start})
+
+
 def test_instrumental_variables_have_their_closed_forms():
     z, x, y = data = confounded(300, RNG)
     slopes, weight = z.T @ x / 300, np.linalg.inv(z.T @ z)
@@ -179,6 +185,12 @@ def test_units_and_redundant_statistics_change_nothing(weight):
     assert_allclose(other.point.coords(), plain.point.coords(), 1e-9)
     assert_allclose(other.covariance(), plain.covariance(), 1e-8)
     assert_allclose(other.overidentification().pvalue, plain.overidentification().pvalue, 1e-8)
+
+
+def test_redundant_powers_far_from_zero():
+    near = ig.fit_moments(ig.Normal(), three, NORMAL)
+    far = ig.fit_moments(ig.Normal(), lambda x: (*three(x), 2 * x + 1), NORMAL + 1000)
+    assert_allclose(far.point.coords() - [1000, 0], near.point.coords(), atol=1e-7)
 
 
 def test_sufficient_statistics_give_the_likelihoods_fit():
@@ -251,7 +263,7 @@ def test_moments_that_do_not_exist_are_refused():
     with pytest.raises(ig.InfeasibleError):
         ig.fit_moments(ig.Exponential(), lambda x: (x - 1) ** 2, [1, 1.1, 0.9])
     with pytest.raises(ig.InfeasibleError):  # a logistic regression on separated data
-        ig.solve_equations(lambda x, a: x * ((x > 0) - special.expit(a * x)), NORMAL, {"a": 1})
+        ig.solve_equations(lambda x, a: x * ((x > 0) - special.expit(a * x)), NORMAL[:9], {"a": 1})
     with pytest.raises(ValueError, match="mean of the statistic is infinite"):
         ig.fit_moments(ig.InverseGamma(), two, GAMMA, start={"shape": 1.5, "scale": 1})
     with pytest.raises(ValueError, match="variance of the statistic is infinite"):
@@ -272,6 +284,7 @@ def test_moments_that_do_not_exist_are_refused():
         ({"params": {"middle": (1, 2)}}, "not one of"),
         ({"weight": "model"}, "weight must be one of"),
         ({"weight": np.ones(400)}, "weights="),
+        ({"equations": lambda x, centre: (x - centre, x**3 - centre, 1)}, "no parameters"),
         ({"weight": [-1]}, "positive semi-definite"),
         ({"equations": lambda x, centre: np.array(two(x - centre))}, "a row for each"),
         ({"equations": lambda x, centre: np.log(x) - centre}, r"equations\(data\)\[1, 0\]"),
@@ -288,6 +301,7 @@ def test_bad_input_to_equations(change, message):
         ({"data": [1, np.nan, 2]}, r"data\[1\]"),
         ({"data": np.ones((5, 2))}, "one sample"),
         ({"statistic": lambda x: x[:2]}, "400 rows"),
+        ({"weight": [1, 0]}, "gives too little"),
         ({"expectation": gamma_moments}, r"shape \(2,\)"),
         ({"start": ig.Normal()(0, 1)}, "must belong"),
     ],

@@ -44,10 +44,11 @@ class Linear(NamedTuple):
         sizes = length(self.noise, 0)
         if len(white := whitening(self.noise, self.floors, lambda: sizes).T) == len(sizes):
             return white
-        reach = length(ratio(self.slopes, (sizes * (sizes > self.floors))[:, None]), 0)
+        reach = length(white @ self.slopes, 0)
         steps = np.where(reach, ratio(1.0, reach), np.where(x, abs(x), 1))
         root = np.r_[self.noise, (self.slopes * steps).T]
-        return whitening(root, self.floors + 3 * self.errors @ steps, lambda: length(root, 0)).T
+        wider = whitening(root, self.floors + 3 * self.errors @ steps, lambda: length(root, 0)).T
+        return wider if len(wider) > len(white) else white
 
     def information(self, root: Array) -> Information:
         """Give GᵀWG, from a root of W."""
@@ -120,6 +121,10 @@ class Equations(ABC):
         else:
             self.weight = _root_of(weight, count)
 
+    @property
+    def is_optimal(self) -> bool:
+        return isinstance(self.weight, str) and self.weight == "optimal"
+
     def weight_root(self, x: Array, kind: str | None = None) -> Array:
         """Give a root of W at x. With no equations to spare, one that evens them out does too."""
         here, root = self.linear(x, kind), None
@@ -129,7 +134,7 @@ class Equations(ABC):
         if len(white) <= len(x) and (root is None or root.any(axis=-1).all()):
             return white
         if root is None:
-            return self.under_model(x).whitener(x) if self.weight == "model" else white
+            return white if self.is_optimal else self.under_model(x).whitener(x)
         # The solver counts in standard errors, and some directions are quieter than the loudest.
         return root * 100 / (np.linalg.norm(here.noise @ root.T) or 1)
 
@@ -272,10 +277,18 @@ def _polished(equations: Equations, x: Array) -> Array:
 def _check_solution(equations: Equations, x: Array, is_found: bool, first_rank: int) -> None:
     here, label, where = equations.linear(x), equations.label, described(equations.names, x)
     white, count = here.whitener(x), np.count_nonzero(equations.weights)
+    if here.rank(equations.weight_root(x)) < here.rank(white):
+        raise ValueError(
+            "the weight gives too little to equations that are needed to tell the parameters "
+            "apart; scale them alike, or use weight='optimal'"
+        )
     if is_found and (x == equations.ends).any():
         return
     misses = abs(here.mean) - scoring.ACCEPTED * length(here.noise, 0) / np.sqrt(count)
-    if len(white) <= len(x) and (is_missed := ~(misses <= 10 * here.floors)).any():
+    # The optimal weight leaves out combinations that nothing can change, so those must be zero.
+    wider = here._replace(noise=np.r_[here.noise, 1e-4 * here.mean[None]]).whitener(x)
+    must_match = len(white) <= len(x) or (equations.is_optimal and len(wider) > len(white))
+    if must_match and (is_missed := ~(misses <= 10 * here.floors)).any():
         missed = np.flatnonzero(is_missed).tolist()
         raise InfeasibleError(
             f"no parameters were found that match {label}: the search ended at {where}, where "

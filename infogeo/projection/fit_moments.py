@@ -199,8 +199,7 @@ class _Moments(Equations):
     def approach(self, start: Array) -> Array:
         here = self.linear(start)
         varied = whitening(here.noise, here.floors, lambda: length(here.noise, 0)).shape[1]
-        is_optimal = isinstance(self.weight, str) and self.weight == "optimal"
-        if is_optimal and len(here.whitener(start)) > max(varied, len(start)):
+        if self.is_optimal and len(here.whitener(start)) > max(varied, len(start)):
             raise ValueError(
                 "some combination of the statistics varies in the model but not in the data, as an "
                 "empty bin does, so its weight would be infinite; drop it, or use weight='model'"

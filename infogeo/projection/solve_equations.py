@@ -20,7 +20,8 @@ from infogeo.projection.equations import Equations, Linear, as_columns, descend,
 from infogeo.projection.moment_estimate import MomentEstimate
 
 # Jumps are sought within this many standard errors, down to this share of the size of g.
-_WINDOW, _LEAST_JUMP, _BISECTIONS = 4, 1e-4, 45
+_WINDOW, _LEAST_JUMP = 4, 1e-4
+_FINEST = 1e-14  # the share of that window at which a bend counts as a jump
 
 
 @np.errstate(all="ignore")
@@ -108,7 +109,8 @@ class _Given(Equations):
     def _linear(self, x: Array) -> Linear:
         mean, noise = self.scatter(self.terms(x))
         slopes, errors = self.differences(x, np.hypot(mean, length(noise, 0)))
-        return Linear(mean, slopes, errors, noise, rounding(noise, mean, slopes, x))
+        sure = (abs(slopes) - 10 * errors).clip(0)  # at a jump the slope is all error
+        return Linear(mean, slopes, errors, noise, rounding(noise, mean, sure, x))
 
     def coordinates(self, x: Array) -> dict[str, Coordinate]:
         pairs = zip(self._sides.items(), x, strict=True)
@@ -130,7 +132,7 @@ class _Given(Equations):
         here = self.linear(x)
         sd = here.inverted(here.whitener(x))[0].sd / np.sqrt(np.count_nonzero(self.weights))
         widths, floors = np.where(sd < np.inf, _WINDOW * sd, np.maximum(abs(x), 1)), here.floors
-        for name, move in zip(self.names, np.diag(widths), strict=True):
+        for name, move in zip(self.names, np.diag(widths + 1e-9 * abs(x)), strict=True):
             if self._jumps(
                 (x - move).clip(self.ends[0]), (x + move).clip(None, self.ends[1]), floors
             ):
@@ -152,8 +154,9 @@ class _Given(Equations):
         left, middle, right = (at(first + width * share) for share in (0, 0.5, 1))
         sizes = np.fmax.reduce([abs(terms).mean(axis=0) for terms in (left, middle, right)])
         least = _LEAST_JUMP * sizes + 1e3 * floors
-        for _ in range(_BISECTIONS):
-            width /= 2
+        # On neighbouring floats, the three values of a sign would look straight.
+        grain = 64 * (np.spacing(abs(high)) / (high - low))[high > low].max(initial=0)
+        while (width := width / 2) > max(grain, _FINEST):
             halves = (left, at(first + width / 2), middle), (middle, at(first + 1.5 * width), right)
             bends = [np.fmax(ratio(abs(a - 2 * b + c), least), 0).max() for a, b, c in halves]
             if max(bends) <= 1:
