@@ -74,15 +74,19 @@ from infogeo.numerics.threads import limit_threads
 from infogeo.projection.chi_square import ChiSquareTest
 from infogeo.projection.estimate import Estimate
 from infogeo.projection.fit import fit
+from infogeo.projection.fit_moments import fit_moments, moment_bound
 from infogeo.projection.foliation import from_mixed, mixed_coords
 from infogeo.projection.jeffreys import JeffreysPrior, jeffreys_prior
 from infogeo.projection.likelihood_ratio import likelihood_ratio_test
 from infogeo.projection.maxent import maxent
 from infogeo.projection.mixture_family import MixtureFamily
+from infogeo.projection.moment_estimate import MomentEstimate
 from infogeo.projection.posterior import Posterior
 from infogeo.projection.project import Projection, project
 from infogeo.projection.rake import rake
+from infogeo.projection.simulation import Simulation, simulate
 from infogeo.projection.solution import MaxEntSolution
+from infogeo.projection.solve_equations import solve_equations
 from infogeo.projection.sufficient import SufficientStatistics, sufficient_statistics
 
 __version__ = "0.1.0"
@@ -125,6 +129,7 @@ __all__ = [
     "MixtureFamily",
     "Model",
     "ModelCheck",
+    "MomentEstimate",
     "Multinomial",
     "MultivariateNormal",
     "NegativeBinomial",
@@ -136,6 +141,7 @@ __all__ = [
     "Projection",
     "Scale",
     "ScipyModel",
+    "Simulation",
     "Student",
     "Subfamily",
     "SufficientStatistics",
@@ -157,6 +163,7 @@ __all__ = [
     "fisher",
     "fisher_error",
     "fit",
+    "fit_moments",
     "fix",
     "from_mixed",
     "from_scipy",
@@ -175,6 +182,7 @@ __all__ = [
     "maxent",
     "mixed_coords",
     "mixture_segment",
+    "moment_bound",
     "natural_gradient",
     "norm",
     "pairwise",
@@ -186,6 +194,8 @@ __all__ = [
     "riemann",
     "scalar_curvature",
     "sectional_curvature",
+    "simulate",
+    "solve_equations",
     "stack",
     "sufficient_statistics",
     "symmetric_kl",

@@ -21,19 +21,11 @@ def test_quickstart(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "build" / "geodesics.png").stat().st_size > 10_000
 
 
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
 @pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/maxent.md",
-        "docs/densities.md",
-        "docs/raking.md",
-        "docs/own_models.md",
-        "docs/bounds.md",
-        "docs/estimates.md",
-    ]
-    + ["docs/density_models.md", "docs/jeffreys.md", "docs/sufficient.md"]
-    + [f"docs/{name}.md" for name in ("guide", "families", "divergences", "geometry", "learning")],
+    "page", [page.relative_to(ROOT) for page in PAGES if b"```python" in page.read_bytes()], ids=str
 )
 def test_examples_print_what_their_comments_say(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
