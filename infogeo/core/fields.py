@@ -123,8 +123,8 @@ class Metric:
         gaps = np.full(len(starts), np.nan)
         for block in cut(slice(0, len(starts)), 1024) if len(starts) else ():
             with suppress(Exception):  # as where divergences are refused
-                pair = (model._from_coords(a[block], "params") for a in (starts, ends))
-                gaps[block] = model._bhattacharyya(*pair, np.array(0.5))
+                p, q = (model._from_coords(a[block], "params") for a in (starts, ends))
+                gaps[block] = model._bhattacharyya(p, q, np.array(0.5))
         return np.sqrt(8 * gaps).reshape(*x.shape[:-2], x.shape[-2] - 1)
 
     def scan(self, x: Array, chord: Array) -> tuple[Array, Array]:

@@ -228,7 +228,7 @@ class Model(ABC):
         return np.asarray((weights[..., None] * self._score(state, x)).sum(axis=0))
 
     def _guess(self, x: Array, weights: Array) -> Array:
-        """Give coordinates (k, dim) at which to start fitting such data; NaN where there is none."""
+        """Give coordinates (k, dim) from which to fit such data; NaN where there is no guess."""
         return np.full((x.shape[1], self.dim), np.nan)
 
     def _term_scores(self, state: State, x: Array) -> Array:

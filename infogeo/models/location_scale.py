@@ -71,8 +71,8 @@ class Moved(Model):
         """Match the median and the quartiles to those of the noise."""
         z = self._draw_noise((256, 1), np.random.default_rng(0))
         if "loc" not in self.parameters:
-            sizes = (middle_and_width(abs(a), w) for a, w in ((x, weights), (z, 1 + 0 * z)))
-            return np.divide(*map(sum, sizes))[:, None]
+            size, usual = (middle_and_width(abs(a), w) for a, w in ((x, weights), (z, 1 + 0 * z)))
+            return vector(np.add(*size) / np.add(*usual))
         (middle, width), (origin, unit) = (
             middle_and_width(x, weights),
             middle_and_width(z, 1 + 0 * z),

@@ -135,7 +135,7 @@ class Survey(NamedTuple):
             sizes = abs(np.array([each.differences for each in own]) @ changes)
 
             top = np.where(self._holds(self.degree), sizes.max(axis=2)[..., None], 0).max(axis=1)
-            # At a kink the differences fall slowly too. Only a far shorter step tells it from noise.
+            # Differences fall slowly at a kink too. Only a far shorter step tells it from noise.
             is_slow = top > last[rows] * cuts[rows] ** (self.degree / 2)
             is_noise = (top < _QUIET) & (cuts[rows] <= _TEST) & (top > last[rows] * _TEST**0.5)
             is_noise |= is_slow & (top < 10 * stated[rows, None])

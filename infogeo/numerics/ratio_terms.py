@@ -24,6 +24,8 @@ def _unless_both_zero(value: Array, log_p: Array, log_q: Array) -> Array:
 def log_kl(log_p: Array, log_q: Array, log_ratio: Array) -> Array:
     """Give the log of p·log(p/q) − p + q."""
     value = np.where(log_ratio > 40, log_q, log_p + np.log(_excess(log_ratio)))
+    # Far out p may be zero only by an overflow, which quadrature suspects of exact zeros alone.
+    value = np.where((log_p == -np.inf) & (log_q < -1e4), -np.inf, value)
     return _unless_both_zero(value, log_p, log_q)
 
 

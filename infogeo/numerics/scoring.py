@@ -49,8 +49,9 @@ class Minima(NamedTuple):
     decrement: Array  # about how many standard errors are left to go
     is_held: Array  # (k, d), true where a bound holds a parameter back
     is_flat: Array  # true where some direction has no information
-    # True where the steps gain next to nothing but still change the information: the way is endless.
+    # True where steps gain next to nothing but still change the information: the way is endless.
     is_running: Array
+    has_stopped: Array  # false where it ran out of steps
 
 
 class _Model(NamedTuple):
@@ -84,7 +85,8 @@ def minimise(
     scales, secant = _sizes(slope), np.zeros((k, d, d))
     radius, least = boldness * length(scales * x), np.full(k, np.inf)
     radius[radius == 0] = np.inf
-    is_open, (uses_secant, is_running) = np.zeros((2, k, d), bool), np.zeros((2, k), bool)
+    is_open = np.zeros((2, k, d), bool)
+    uses_secant, is_running, has_stopped = np.zeros((3, k), bool)
     idle, noise = np.zeros(k, int), np.sqrt(problem.weight[rows])
     live = np.flatnonzero(np.isfinite(value + length(slope.gradient) + length(scales)))
     for _ in progress(range(steps), None, "fit"):
@@ -99,14 +101,13 @@ def minimise(
         step, reach = _step(model, secant[live] * uses_secant[live, None, None], radius[live])
         gaps = ends[:, live] - x[live]
         step = step.clip(*np.where(is_open[:, live], 0.9 * gaps, gaps))
-        trial = np.where(step == gaps, ends[:, live], x[live] + step)
-        trial = np.where(step == gaps[0], trial[0], trial[1])
+        is_at = abs(step - gaps) <= 4 * np.spacing(abs(x[live]) + abs(step))
+        trial = np.select(list(is_at & ~is_open[:, live]), list(ends[:, live]), x[live] + step)
         # One step is taken however little it promises, since it shows whether the way is endless.
         is_unmoved = (x[live] == start[live]).all(axis=-1)
-        goes_on = (decrement > _AIM * ~is_unmoved) & (abs(step) > 2 * np.spacing(abs(x[live]))).any(
-            axis=-1
-        )
+        goes_on = (decrement > _AIM * ~is_unmoved) & (trial != x[live]).any(axis=-1)
         goes_on &= ~is_near | (idle[live] < _MAX_IDLE)
+        has_stopped[live] = ~goes_on
         if not goes_on.any():
             break
         live, trial, reach, decrement, grain, is_near = (
@@ -162,7 +163,16 @@ def minimise(
     is_found = (decrement < ACCEPTED * noise) | (decrement**2 < 100 * grain)
     is_flat = np.isinf(model.sizes).sum(axis=-1) > is_held.sum(axis=-1)
     is_running &= decrement > 0
-    return Minima(x, value, is_found & ~is_running, decrement / noise, is_held, is_flat, is_running)
+    return Minima(
+        x,
+        value,
+        is_found & ~is_running,
+        decrement / noise,
+        is_held,
+        is_flat,
+        is_running,
+        has_stopped,
+    )
 
 
 def _taken(slope: Slope, index: Array) -> Slope:

@@ -257,10 +257,7 @@ def solve(equations: Equations, start: Array) -> Array:
 def descend(equations: Equations, x: Array, root: Array) -> tuple[Array, bool]:
     problem = _Squares(equations, np.sqrt(np.count_nonzero(equations.weights)) * root)
     found = scoring.minimise(problem, x[None], np.zeros(1, int), equations.ends)
-    x = found.x[0]
-    for end in equations.ends:  # a step may stop short of a bound by its rounding
-        x = np.where(abs(x - end) <= 4 * np.spacing(abs(x)), end, x)
-    return x, found.is_found[0]
+    return found.x[0], found.is_found[0]
 
 
 def _polished(equations: Equations, x: Array) -> Array:

@@ -76,6 +76,7 @@ def fit(
         return Estimate(point, loglik[()], data.n, None, is_held)
     if not isinstance(model, ExponentialModel):
         _meet(model, as_start(model, start, {}))
+        data = [data] if np.isscalar(data) else data
     sample = as_sample(model.support, data, weights, groups)
     first = as_start(model, start, dict(sample.labels))
     if inputs.common_shape({"start": first.shape[:-1], "the fits": sample.shape}) != sample.shape:

@@ -8,7 +8,6 @@ import numpy as np
 from infogeo.core.boxes import sides_of
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.fields import ends_of
-from infogeo.core.foreign import Foreign
 from infogeo.core.inputs import entry
 from infogeo.core.model import Model
 from infogeo.core.point import Point, State
@@ -28,7 +27,7 @@ from infogeo.projection.fit import fit
 from infogeo.projection.remainders import Remainder, ambient, marginals, normal_moments, remainder
 from infogeo.projection.search import refuse, search
 
-_DRAWS, _FAR = 1000, 1e150
+_DRAWS = 1000
 
 
 def nearest(p: Point, onto: Model, kind: str, start: Array | None = None, name: str = "p") -> Point:
@@ -126,7 +125,7 @@ def _starts(x: Array, onto: Model, kind: str) -> Array:
 
 
 def _check_finite(p: Point, q: Point, kind: str, name: str) -> None:
-    if remainder(p, q, kind) < np.inf and not (kind == "m" and _has_unseen_tail(p, q)):
+    if remainder(p, q, kind) < np.inf:
         return
     over, under = (sides_of(x.model.support) or [] for x in ((p, q) if kind == "m" else (q, p)))
     if any(a.low < b.low or a.high > b.high for a, b in zip(over, under, strict=False)):
@@ -137,14 +136,6 @@ def _check_finite(p: Point, q: Point, kind: str, name: str) -> None:
         "if another q may escape that, give it as start="
     )
     _refuse_infinite(q.model, kind, name, why)
-
-
-def _has_unseen_tail(p: Point, q: Point) -> bool:
-    """Tell if KL still grows where SciPy's densities overflow, which quadrature takes for zero."""
-    if not isinstance(p.model, Foreign) or p.model.support.shape:
-        return False
-    log_p, log_q = (x.model._log_density(x._state, np.array([-_FAR, _FAR])) for x in (p, q))
-    return bool((np.log(_FAR) + log_p + np.log(np.nan_to_num(log_p - log_q)) > -23).any())
 
 
 def _refuse_infinite(

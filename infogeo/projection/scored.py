@@ -30,9 +30,8 @@ def as_start(model: Model, start: Any, labels: AxisLabels) -> Array:
         )
     given: Mapping[str, Any] = dict(start)
     if unknown := given.keys() - model.parameters.keys():
-        raise ValueError(
-            f"start has {min(map(str, unknown))}, but {model} has only {', '.join(model.parameters)}"
-        )
+        names = ", ".join(model.parameters)
+        raise ValueError(f"start has {min(map(str, unknown))}, but {model} has only {names}")
     columns = []
     for name, domain in model.parameters.items():
         if name in given:
@@ -62,7 +61,8 @@ def scored(model: Model, sample: Sample, start: Array, may_fail: bool) -> tuple[
         ).all(axis=1)
         for row in np.flatnonzero(is_hopeless & (not may_fail))[:1]:
             raise ValueError(
-                f"{_title(sample, places[row])} of {model} does not exist: the observations are all equal"
+                f"{_title(sample, places[row])} of {model} does not exist: the observations are "
+                "all equal"
             )
         if model._guess_is_fit:
             x, value = first, objective.value(first, rows)
@@ -89,9 +89,9 @@ def _title(sample: Sample, place: int) -> str:
 def _sizes(block: Block) -> Array:
     """Give values for each fit that a parameter with the units of the data might have."""
     n, k = block.weights.shape
-    x = np.moveaxis(block.x.real.reshape(n, k, -1), 1, 2)
-    weights = np.broadcast_to(block.weights[:, None], x.shape).reshape(-1, k)
-    middle, width = middle_and_width(x := x.reshape(-1, k), weights)
+    x = block.x.real.reshape(n, k, -1).swapaxes(1, 2).reshape(-1, k)
+    weights = block.weights.repeat(len(x) // n, axis=0)
+    middle, width = middle_and_width(x, weights)
     places = quantiles(x, weights, [0.02, 0.2, 0.8, 0.98])
     return vector(
         middle, *places, width, width / 3, width**2, 1 / width, 1 / middle, np.log(abs(middle))

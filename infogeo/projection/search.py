@@ -14,7 +14,7 @@ from infogeo.projection.starts import starts
 
 # The first steps of further tries, against the parameters.
 _RETRIES = (0.01, 30.0)
-# A search that ends within this many standard errors may have met a kink, or noise.
+# The standard errors that a search may have left to go, where a kink has stalled it.
 _STALLED = 3.0
 # The steps that each of several starts is given.
 _RACE = 50
@@ -45,18 +45,23 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
     has_vanished = (abs(best.x) < _FAR * abs(first)) & ~best.is_found[:, None]
     retry(np.where(has_vanished, 0, best.x), np.asarray(has_vanished.any(axis=1)))
     escapes = np.zeros(len(rows), bool)
-    for row in np.flatnonzero(best.is_running | (best.decrement > scoring.ACCEPTED)):
+    is_extreme = (abs(best.x - ends[:, None]) < _FAR * abs(first - ends[:, None])).any(axis=(0, 2))
+    for row in _rows(best.is_running | is_extreme | (best.decrement > scoring.ACCEPTED)):
         escapes[row] = bool(_escape(objective, first[row], best, row))
     best.is_found[escapes] = False
     # A bold step may end on a plateau, and a symmetric start may be a saddle.
     nudged = first + 0.01 * np.where(first, first, 1) * np.cos(np.arange(first.shape[1]))
     for boldness in _RETRIES:
         retry(nudged, (~best.is_found | best.is_flat) & ~escapes, boldness)
-    for row in np.flatnonzero(~best.is_found & (best.decrement < _STALLED)):
+    for row in _rows((~best.is_found | is_extreme) & best.has_stopped):
         _put_on_bounds(objective, first[row], best, row)
         if not (best.is_found[row] or best.is_running[row] or escapes[row]):
             _polish(objective, best, row)
     return best
+
+
+def _rows(holds: Array) -> list[int]:
+    return np.flatnonzero(holds).tolist()
 
 
 def _keep_better(best: Minima, found: Minima, rows: Array, margin: float) -> None:
@@ -81,7 +86,8 @@ def _put_on_bounds(objective: Objective, start: Array, best: Minima, row: int) -
     is_near = abs(ends - x) < _FAR * abs(ends - start)
     there = np.select(list(is_near), list(ends), x)
     value = _value(objective, there, row) if is_near.any() else np.inf
-    if abs(value - best.value[row]) < scoring.ACCEPTED and best.decrement[row] < scoring.ACCEPTED:
+    gain = best.value[row] - value
+    if -1e-12 < gain < scoring.ACCEPTED and best.decrement[row] < scoring.ACCEPTED:
         best.x[row], best.value[row], best.is_found[row] = there, value, True
         best.is_held[row] |= is_near.any(axis=0)
 
@@ -114,14 +120,16 @@ def _polish(objective: Objective, best: Minima, row: int) -> None:
     sizes = np.where(root.any(axis=0), length(root, -2), 1)
     sd = np.linalg.pinv(root / sizes, 1e-9) / sizes[:, None] * np.sqrt(objective.weight[row])
     # Where F all but vanishes, a standard error says nothing of how far the minimum may be.
-    sd /= np.maximum(1, (abs(sd) / np.maximum(abs(x), 1 / sizes.max())[:, None]).max(axis=0))
+    sd /= np.maximum(1, (abs(sd) / np.where(x, abs(x), np.inf)[:, None]).max(axis=0))
 
     def place(z: Array) -> Array:
         return (x + sd @ z).clip(*objective.ends)
 
     z = np.zeros(d)
     # Noise in the values would mislead the simplex more than it does the gradient.
-    if np.ptp([_value(objective, place(z + tiny), row) for tiny in (0, 1e-11, 3e-11)]) > 1e-8:
+    if np.ptp(
+        [_value(objective, place(z + tiny), row) for tiny in (0, 1e-11, 3e-11)]
+    ) > 1e-8 + 1e-13 * abs(best.value[row]):
         best.is_found[row] = best.decrement[row] < 0.1
         return
     for width in (0.3, 0.01):  # a simplex may collapse along a kink
@@ -149,8 +157,8 @@ def refuse(objective: Objective, start: Array, found: Minima, row: int, what: st
         if model._is_valid(state).all() and np.isfinite(objective._value(state, rows)).all():
             objective.packed(state, rows)  # the model's own error says the most
         raise ValueError(
-            f"{what} cannot start at {place}, where the data are impossible or the model fails; "
-            "give a start= at which they are not"
+            f"{what} cannot start at {place}, where the model fails or gives a density of 0; "
+            "give another start="
         )
     if (
         escape := _escape(objective, np.nan_to_num(start[row], nan=1), found, row)
@@ -160,6 +168,6 @@ def refuse(objective: Objective, start: Array, found: Minima, row: int, what: st
             f"{escape or 'the parameters run off'}, and was stopped at {place}"
         )
     raise ConvergenceError(
-        f"{what} of {model} stopped at {place}, about {found.decrement[row]:.2g} standard errors "
-        "short of an optimum; there may be none, or the model may fail nearby. Try another start="
+        f"{what} of {model} stopped at {place}, short of an optimum; there may be none, or the "
+        "model may fail nearby. Try another start="
     )

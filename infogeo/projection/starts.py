@@ -8,7 +8,9 @@ from infogeo.projection.objectives import Objective
 # Uneven, so that parameters which play like parts do not start alike.
 _USUAL = np.outer([1, -1], 1.1 * 10.0 ** np.array([0, -0.5, 0.5, -1, 1, -2, 2, -3, 3, -6, 6]))
 _SHARES = np.array([0.47, 0.1, 0.3, 0.7, 0.9])
-_SWEEPS, _DRAWS = 2, 24
+_SWEEPS = 2
+# The terms of the objective that may be spent on random starts.
+_DRAWN_TERMS = 1e6
 
 
 def starts(objective: Objective, start: Array, sizes: Array | None) -> list[Array]:
@@ -18,24 +20,28 @@ def starts(objective: Objective, start: Array, sizes: Array | None) -> list[Arra
     rows, rng = np.arange(len(start)), np.random.default_rng(0)
     sizes = np.empty((len(start), 0)) if sizes is None else sizes
     axes = np.flatnonzero(is_free.any(axis=0))
-    choices = {axis: _choices(sizes, *objective.ends[:, axis], 1 + 0.03 * axis) for axis in axes}
+    low, high = objective.ends
+    choices = [_choices(sizes, low[i], high[i], 1 + 0.03 * i) for i in axes]
 
     def filled(picks: Array) -> Array:
         x = start.copy()
-        for axis, pick in zip(axes, picks, strict=True):
-            x[:, axis] = choices[axis][pick % len(choices[axis])]
+        for axis, own, pick in zip(axes, choices, picks, strict=True):
+            x[:, axis] = own[pick % len(own)]
         return np.where(is_free, x, start)
 
     def lowest(trials: list[Array]) -> Array:
         values = np.array([objective.value(x, rows) for x in trials])
-        return np.array(trials)[np.where(np.isfinite(values), values, np.inf).argmin(axis=0), rows]
+        return np.array(trials)[np.where(np.isfinite(values), values, np.inf).argsort(axis=0), rows]
 
-    plain = filled(0 * axes)
-    best = drawn = lowest([plain, *map(filled, rng.integers(1 << 20, size=(_DRAWS, len(axes))))])
-    for axis in np.tile(axes, _SWEEPS if len(axes) > 1 else 1):
+    # The plainest values come first, and the sizes last.
+    count = int(np.clip(_DRAWN_TERMS / (1 + objective.terms.sum()), 8, 12 * len(axes) ** 2))
+    picks = rng.integers(-sizes.shape[1], max(4, sizes.shape[1] // 2), (count, len(axes)))
+    drawn = lowest(list(map(filled, picks)))
+    best = plain = filled(0 * axes)
+    for axis, own in list(zip(axes, choices, strict=True)) * min(_SWEEPS, len(axes)):
         is_tried = is_free & (np.arange(start.shape[1]) == axis)
-        best = lowest([best, *(np.where(is_tried, each[:, None], best) for each in choices[axis])])
-    found = [best, plain, drawn]
+        best = lowest([best, *(np.where(is_tried, each[:, None], best) for each in own)])[0]
+    found = [best, plain, *drawn[: min(len(axes) - 1, 3)]]
     return [x for i, x in enumerate(found) if not any(np.array_equal(x, y) for y in found[:i])]
 
 
