@@ -17,7 +17,7 @@ _RETRIES = (0.01, 30.0)
 # The standard errors that a search may have left to go, where a kink has stalled it.
 _STALLED = 3.0
 # The steps that each of several starts is given.
-_RACE = 50
+_RACE = 30
 # A parameter whose gap to some value has shrunk by this factor is on its way there.
 _FAR = 1e-6
 
@@ -99,10 +99,15 @@ def _escape(objective: Objective, start: Array, best: Minima, row: int) -> str:
     for axis, name in enumerate(objective.model.names):
         for end in objective.ends[:, axis]:
             path = end + (x[axis] - end) * shares if np.isfinite(end) else x[axis] / shares
-            # Having come so far, it is stopped only by the rounding of the others.
-            path = path[:1] if abs(x[axis] - end) < _FAR * abs(start[axis] - end) else path
+            words, is_own = f"{name} tends to {end:g}", np.arange(len(x)) == axis
+            # Having come so near a singular end, it is stopped only by the rounding of the others.
+            is_near = (
+                abs(x[axis] - end) < _FAR * abs(start[axis] - end) and best.decrement[row] > 0.1
+            )
+            if is_near and _value(objective, np.where(is_own, end, x), row) == np.inf:
+                return words
             if end * x[axis] != -np.inf:
-                paths[f"{name} tends to {end:g}"] = np.where(np.arange(len(x)) == axis, path, x)
+                paths[words] = np.where(is_own, path, x)
     for words, path in reversed(paths.items()):
         if (first := _value(objective, path[0], row)) < best.value[row]:
             values = [first, *(_value(objective, point, row) for point in path[1:])]
