@@ -85,7 +85,7 @@ TYPE_ERRORS = {
     r"rate must be .*real numbers": lambda: gamma(1, "2"),
     r"k must be an integer": lambda: ig.Dirichlet(2.5),
     r"q must be a point": lambda: ig.kl(p, [2, 1]),
-    r"model must be an exponential family": lambda: ig.fit(ig.Gamma, [1, 2]),
+    r"model must be a model": lambda: ig.fit(ig.Gamma, [1, 2]),
 }
 
 

@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 
 import infogeo as ig
 from tests.models import assert_same_tangent, derivative, generators, random_point, random_tangent
-from tests.own_models import DECAY, POSITIVE, decay, every_own_model
+from tests.own_models import POSITIVE, decay, every_own_model
 
 once = generators(1)
 
@@ -245,7 +245,7 @@ def test_what_has_no_geodesic_is_refused():
 )
 def test_a_singular_metric_is_named(call):
     with pytest.raises(ValueError, match="F is singular at"):
-        call(ig.GaussianModel(decay, 1, DECAY)(0, 1))
+        call(ig.GaussianModel(lambda a, b: decay(a + b, 1), 1, ["a", "b"])(1, 1))
 
 
 def test_too_many_parameters_have_tangents_but_no_geodesics():

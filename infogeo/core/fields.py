@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -89,6 +90,7 @@ class Metric:
         ends, endless = ends_of(model), np.outer([-np.inf, np.inf], np.ones(model.dim))
         lens = lens or Lens(endless[0], endless[1], np.zeros(model.dim), np.ones(model.dim))
         self.model, self._lens, self._spans = model, lens, spans
+        self.widest = endless[1]
         is_opened = np.array([ends[0] <= lens.low, ends[1] >= lens.high])
         self.ends = np.where(is_opened, endless, lens.shift_to(ends))
 
@@ -134,7 +136,15 @@ class Metric:
         )
         total = np.nansum(strides, axis=-1)
         logs = np.log(strides + 1e-7 + total[..., None] / SCAN / 100)
-        return total, np.asarray((abs(np.diff(logs, 2)) > 0.01).any(axis=-1))
+        ripples = abs(np.diff(logs, 6))
+        return total, np.asarray(ripples.max(axis=-1) > 1e-3 + 30 * np.median(ripples, axis=-1))
+
+    def narrowed(self, x: Array, chord: Array) -> tuple[Metric, Array]:
+        """Keep patches from spanning the features that some straight paths cross. Tell which do."""
+        is_uneven, other = self.scan(x, chord)[1], copy.copy(self)
+        moves = abs(np.broadcast_to(chord, (*is_uneven.shape, self.model.dim))[is_uneven])
+        other.widest = moves.min(axis=0, initial=np.inf) / SCAN * 2
+        return other, is_uneven
 
     def roots(self, x: Array) -> tuple[Array, Array]:
         def find(state: State, _: Array) -> Array:
@@ -163,7 +173,7 @@ class Metric:
 
     def scales(self, x: Array, sd: Array) -> tuple[Array, Array]:
         size = np.maximum(abs(x), self._spans)
-        first, longest = np.where(size > 0, np.minimum(size, sd), sd), np.maximum(size, sd)
+        first, longest = np.where(size > 0, np.minimum(size, sd), sd), np.maximum(size, sd).clip(1)
         return np.where(self._lens.is_line, first, 1), np.where(self._lens.is_line, longest, 1)
 
 

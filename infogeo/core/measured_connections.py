@@ -85,14 +85,20 @@ class Surveyed(Connection):
 
     def _between(self, p: State, q: State, blur: float = _BLUR) -> _Solver:
         metric = opened(self.model, p, q)
-        chord = metric.chord(p, q)
-        return self._solver(metric, metric.locate(p) + chord / 2, chord, blur)
+        x, chord = metric.locate(p), metric.chord(p, q)
+        return self._solver(metric.narrowed(x, chord)[0], x + chord / 2, chord, blur)
 
-    def _starting(self, p: State, u: Array) -> tuple[_Solver, Array, Array]:
+    def _shot(self, p: State, u: Array) -> tuple[Metric, Flow]:
+        """Follow geodesics, and again in short steps if they seem to have met narrow features."""
         metric = opened(self.model, p)
         x = metric.locate(p)
         velocity = np.matvec(np.linalg.inv(metric.roots(x)[0]), u)
-        return self._solver(metric, x, velocity), x, velocity
+        flow = self._solver(metric, x, velocity).follow(x, velocity)
+        metric, is_uneven = metric.narrowed(x, flow.offsets)
+        if is_uneven.any():
+            longest = np.where(is_uneven, 1 / 32, 1)
+            flow = self._solver(metric, x, velocity).follow(x, velocity, longest)
+        return metric, flow
 
     @alone()
     def distance(self, p: State, q: State) -> Array:
@@ -105,13 +111,12 @@ class Surveyed(Connection):
         return self._between(p, q).rough_curve(p, q)
 
     def exp(self, p: State, u: Array) -> State:
-        solver, x, velocity = self._starting(p, u)
-        return solver.manifold.displace(p, solver.follow(x, velocity, is_new=True).offsets)
+        metric, flow = self._shot(p, u)
+        return metric.displace(p, flow.offsets)
 
     def exit_time(self, p: State, u: Array) -> float:
         self.manifold.check(p, bool(self.alpha))
-        solver, x, velocity = self._starting(p, u)
-        return float(solver.follow(x, velocity, is_new=True).elapsed)
+        return float(self._shot(p, u)[1].elapsed)
 
     def transport(self, p: State, q: State, w: Array) -> Array:
         return self._between(p, q).transport(p, q, w)
@@ -136,18 +141,13 @@ class _Solver(Solved):
     def curve(self, p: State, q: State) -> Curve:
         return _Curve(self, p, q, shortest_paths.PATH_TOLERANCE)
 
-    def follow(self, x: Array, velocity: Array, is_new: bool = False) -> Flow:
-        """Follow two neighbours as well, as far off as the noise of F could have put it.
-
-        A way that `is_new` is searched for narrow features.
-        """
+    def follow(self, x: Array, velocity: Array, *longest: Array) -> Flow:
+        """Follow two neighbours as well, as far off as the noise of F could have put it."""
         frame, blur = self.manifold.frame(x), self.manifold._jet(x).blur(velocity)[..., None]
         slip = blur * length(frame(velocity))[..., None]
         nudge = slip * frame.inverse(np.cos(np.arange(x.shape[-1])))
         starts = np.stack([velocity + k * nudge for k in (0, 1, -1)])[..., None, :]
-        flows = self._flow(self._geodesic_rates, x, starts)
-        if is_new and (is_uneven := self.manifold._metric.scan(x, flows.offsets[0])[1]).any():
-            flows = self._flow(self._geodesic_rates, x, starts, np.where(is_uneven, 1 / 32, 1))
+        flows = self._flow(self._geodesic_rates, x, starts, *longest)
         offset, sd = flows.offsets[0], length(self.manifold._jet(x).inverse)
         allowed = np.maximum(1e-5, 100 * blur) * np.maximum(abs(offset), sd) + 100 * slip * sd
         if (abs(flows.offsets - offset) > allowed).any():

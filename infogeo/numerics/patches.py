@@ -29,6 +29,7 @@ class Field(Protocol):
     """A metric on coordinates (..., d), between the `ends` (2, d)."""
 
     ends: Array
+    widest: Array  # the steps that would show any feature that is known, (d,)
 
     def roots(self, x: Array) -> tuple[Array, Array]:
         """Give Cholesky's upper factor, and the relative error of the metric; NaN for a failure."""
@@ -118,6 +119,7 @@ class Survey(NamedTuple):
         inverse = np.linalg.inv(roots)
         first, longest = self.field.scales(x, length(inverse))
         most, share = 4 * self._share(stated)[:, None] * longest, self._share(noise)[:, None]
+        limit = np.maximum(self.field.widest, share * first)
         steps = np.fmin(neighbours.best_steps, most) if neighbours else share * first
         room, (last, cuts) = np.stack([x - low, high - x]), np.full((2, n, d), np.inf)
         blank = np.full((n, len(self.powers), d * d + (d**3 if self.skewness else 0)), np.nan)
@@ -146,7 +148,9 @@ class Survey(NamedTuple):
             growth = np.where(
                 failed.any(axis=1)[:, None], _retreat(failed, moves, room, rows), growth
             )
-            widest = np.minimum(most[rows], room[:, rows].max(axis=0) / self.degree)
+            widest = np.minimum(most[rows], room[:, rows].max(axis=0) / self.degree).clip(
+                0, limit[rows]
+            )
             growth = np.minimum(growth, widest / abs(signed))
             is_long = growth < _LEAST_GROWTH
             growth = np.where(is_long & is_slow, np.minimum(growth, _TEST), growth)

@@ -53,6 +53,8 @@ def scored(model: Model, sample: Sample, start: Array, may_fail: bool) -> tuple[
     for block in sample.blocks:
         objective = (Profiled if model._has_noise_level else Likelihood)(model, block)
         places, rows, first = block.places, np.arange(len(block.places)), start[block.places]
+        if model._has_noise_level:  # which the objective fits, so the search must leave it alone
+            first[:, -1] = objective.ends[:, -1] = 1e-150
         if model._guess_is_fit or np.isnan(first).any():
             guess = model._guess(block.x, block.weights)
             first = np.where(model._guess_is_fit | np.isnan(first), guess, first)
@@ -71,7 +73,7 @@ def scored(model: Model, sample: Sample, start: Array, may_fail: bool) -> tuple[
             for row in np.flatnonzero(~found.is_found & (not may_fail))[:1]:
                 refuse(objective, first, found, row, _title(sample, places[row]))
             x, value = found.x, np.where(found.is_found, found.value, np.nan)
-            is_held[places] = found.is_held
+            is_held[places] = found.is_held & (objective.ends[0] < objective.ends[1])
         if len(rows := rows[np.isfinite(value)]):
             best = objective._settled(model._from_coords(x[rows], "params"), rows)[0]
             x[rows] = model._coords(best, "params")

@@ -66,7 +66,8 @@ def _rows(holds: Array) -> list[int]:
 
 def _keep_better(best: Minima, found: Minima, rows: Array, margin: float) -> None:
     """Take the lower. One that is a regular minimum may be higher than the other by the margin."""
-    gain = np.nan_to_num(best.value[rows], nan=np.inf) - found.value
+    old, new = (np.where(np.isnan(each.decrement), np.inf, each.value) for each in (best, found))
+    gain = old[rows] - new
     was_regular, is_regular = (best.is_found & ~best.is_flat)[rows], found.is_found & ~found.is_flat
     is_more_regular = (is_regular & ~was_regular) | (found.is_found & ~best.is_found[rows])
     is_better = gain > np.select(
@@ -132,9 +133,8 @@ def _polish(objective: Objective, best: Minima, row: int) -> None:
 
     z = np.zeros(d)
     # Noise in the values would mislead the simplex more than it does the gradient.
-    if np.ptp(
-        [_value(objective, place(z + tiny), row) for tiny in (0, 1e-11, 3e-11)]
-    ) > 1e-8 + 1e-13 * abs(best.value[row]):
+    jitter = np.ptp([_value(objective, place(z + tiny), row) for tiny in (0, 1e-11, 3e-11)])
+    if jitter > 1e-8 + 1e-13 * abs(best.value[row]):
         best.is_found[row] = best.decrement[row] < 0.1
         return
     for width in (0.3, 0.01):  # a simplex may collapse along a kink

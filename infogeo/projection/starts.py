@@ -6,7 +6,7 @@ from infogeo.numerics import Array
 from infogeo.projection.objectives import Objective
 
 # Uneven, so that parameters which play like parts do not start alike.
-_USUAL = np.outer([1, -1], 1.1 * 10.0 ** np.array([0, -0.5, 0.5, -1, 1, -2, 2, -3, 3, -6, 6]))
+_USUAL = np.outer([1, -1], 1.1 * 10.0 ** np.array([0, -0.5, 0.5, -1, 1, -2, 2, -3, 3]))
 _SHARES = np.array([0.47, 0.1, 0.3, 0.7, 0.9])
 _SWEEPS = 2
 # The terms of the objective that may be spent on random starts.
@@ -40,8 +40,8 @@ def starts(objective: Objective, start: Array, sizes: Array | None) -> list[Arra
     best = plain = filled(0 * axes)
     for axis, own in list(zip(axes, choices, strict=True)) * min(_SWEEPS, len(axes)):
         is_tried = is_free & (np.arange(start.shape[1]) == axis)
-        best = lowest([best, *(np.where(is_tried, each[:, None], best) for each in own)])[0]
-    found = [best, plain, *drawn[: min(len(axes) - 1, 3)]]
+        best, *close = lowest([best, *(np.where(is_tried, each[:, None], best) for each in own)])
+    found = [best, plain, *(drawn if len(axes) > 1 else close)[:3]]
     return [x for i, x in enumerate(found) if not any(np.array_equal(x, y) for y in found[:i])]
 
 
