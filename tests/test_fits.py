@@ -117,6 +117,12 @@ def test_fits_agree_with_scipy_even_at_a_kink(model, family):
     assert_allclose(ig.fit(model, x).point.coords(), family.fit(x), rtol=1e-7)
 
 
+def test_a_fit_crosses_the_tails_of_a_narrow_density():
+    model, x = ig.fix(ig.Cauchy(), scale=0.1), [-10, -10.1, -9.9, 0, 10, 20, 30]
+    p = ig.fit(model, x, start={"loc": 3}).point
+    assert abs(p.score(x).sum()) < 1e-8 and p.logpdf(x).sum() > model(3).logpdf(x).sum()
+
+
 def test_a_product_is_fitted_factor_by_factor():
     x = np.c_[[0.3, 1.2, -4, 2, 0.7], [1, 0, 3, 2, 4]]
     both, first = ig.fit(ig.Product(ig.Student(4), ig.Poisson()), x), ig.fit(ig.Student(4), x[:, 0])
@@ -128,8 +134,9 @@ def test_exact_data_saddles_and_noise_do_not_stop_a_fit():
     def decay(a, b):
         return a * np.exp(-b * T)
 
-    exact = ig.fit(ig.GaussianModel(decay, None, ["a", "b"]), decay(3, 0.4)).point.coords()
-    assert_allclose(exact, [3, 0.4, 0], atol=1e-14)
+    exact = ig.fit(ig.GaussianModel(decay, None, ["a", "b"]), decay(3, 0.4))
+    assert_allclose(exact.point.coords(), [3, 0.4, 0], atol=1e-14)
+    assert exact.on_bound == ("noise_sd",)
     square = ig.GaussianModel(lambda a: a * a * T, 1, ["a"])
     assert_allclose(abs(ig.fit(square, 4 * T, start={"a": 0}).point.coords()), 2)
     assert abs(ig.fit(square, -T, start={"a": 1}).point.coords()) < 1e-7
@@ -147,6 +154,11 @@ def test_exact_data_saddles_and_noise_do_not_stop_a_fit():
         (ig.GaussianModel(lambda a: a, 4, {"a": (-1, 1)}), 6.0, 1),
         (alleles, [0, 0, 0], 1),
         (alleles, [2, 2], 0),
+        (
+            ig.DensityModel(lambda x, f: np.log((1 + f * x) / 2), {"f": (-1, 1)}, (-1, 1)),
+            [0.2, 0.9, -0.1],
+            1,
+        ),
         (ig.mixture_segment(ig.Normal()(0, 1), ig.Normal()(3, 1)), [-1, 0.5, 0], 0),
     ],
 )
@@ -167,6 +179,14 @@ def test_an_estimate_on_a_bound_is_exactly_there(model, data, value):
             "b tends to inf",
         ),
         (ig.CurvedFamily(ig.Poisson(), lambda a: {"rate": np.exp(a + Z)}, ["a"]), 0 * Z, "keeps"),
+        (
+            ig.CurvedFamily(
+                ig.Poisson(), lambda a, b: {"rate": np.exp(a + b * (Z > 0))}, ["a", "b"]
+            ),
+            3 * (Z < 0),
+            "b tends to -inf",
+        ),
+        (ig.GaussianModel(lambda v, k: v * T / (k + T), 1, ["v", "k"]), T**1.2, "v, k grow"),
     ],
 )
 def test_a_fit_that_does_not_exist_says_why(model, data, message):

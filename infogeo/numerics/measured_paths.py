@@ -65,7 +65,7 @@ def _missed(atlas: Atlas, origins: Array, paths: Array, widths: Array, energy: A
     strides = atlas.survey.field.strides(x.clip(*atlas.survey.field.ends))
     noise = atlas(origins[:, None, None] + at_nodes(paths)[0]).noise.max(axis=-1)
     expected = np.sqrt(2 * energy)[:, None] * widths / parts
-    return (strides.max(axis=-1) > (1.003 + 1e4 * noise) * expected + 1e-7).astype(float)
+    return (strides.max(axis=-1) > (1.003 + 1e5 * noise) * expected + 1e-7).astype(float)
 
 
 def _is_balanced(atlas: Atlas, origins: Array, paths: Array) -> Array:
@@ -91,7 +91,7 @@ def _step(atlas: Atlas, origins: Array, paths: Array, widths: Array) -> shortest
     # Too few nodes may miss what the metric does between them, but then the speed is uneven.
     speeds = length(white) / widths[..., None]
     mean = np.vecdot(speeds @ WEIGHTS, widths)[:, None, None]
-    unevenness = np.fmax(abs(speeds / mean - 1) - 100 * jet.noise, 0) ** 2 @ WEIGHTS * widths
+    unevenness = np.fmax(abs(speeds / mean - 1) - 300 * jet.noise, 0) ** 2 @ WEIGHTS * widths
     if (is_damped := ~(fall < np.inf) | np.isnan(energy)).any():
         # Gauss and Newton's Hessian for |root·v|² is positive, and has no units.
         safe = exact_newton_step(paths, widths, kinetic, (turns @ turns.mT / 3.9, xv / 2, vv))
@@ -110,5 +110,5 @@ def _step(atlas: Atlas, origins: Array, paths: Array, widths: Array) -> shortest
     roughness = np.maximum(roughness, unevenness * (is_settled * energy)[:, None] / _UNEVENNESS)
     blur = jet.blur(v).max(axis=(1, 2))
     energy[blur > MOST_BLUR] = np.nan
-    floor = blur**2 * energy
+    floor = (3 * blur) ** 2 * energy
     return step, energy, (fall - floor).clip(0), (roughness - floor[:, None] * widths).clip(0)

@@ -12,7 +12,7 @@ from infogeo.numerics import Array
 from infogeo.numerics.arrays import length, outer
 from infogeo.numerics.progress import progress
 
-MAX_STEPS, _MAX_IDLE = 2000, 6
+MAX_STEPS, _MAX_IDLE, _ROUND = 2000, 6, 25
 # Newton's decrement, in standard errors: the aim, the most to accept once it has stopped falling,
 # and where the gradient may overrule the value.
 _AIM, ACCEPTED, _NEAR = 1e-10, 1e-3, 0.2
@@ -87,9 +87,14 @@ def minimise(
     radius[radius == 0] = np.inf
     is_open = np.zeros((2, k, d), bool)
     uses_secant, is_running, has_stopped = np.zeros((3, k), bool)
-    idle, noise = np.zeros(k, int), np.sqrt(problem.weight[rows])
+    idle, boost, earlier, noise = (
+        np.zeros(k, int),
+        np.ones(k),
+        value.copy(),
+        np.sqrt(problem.weight[rows]),
+    )
     live = np.flatnonzero(np.isfinite(value + length(slope.gradient) + length(scales)))
-    for _ in progress(range(steps), None, "fit"):
+    for count in progress(range(steps), None, "fit"):
         here = _taken(slope, live)
         model = _model(here, scales[live], _is_held(x[live], here, ends[:, live]))
         decrement = model.decrement / noise[live]
@@ -99,6 +104,8 @@ def minimise(
         is_near = (decrement < _NEAR) | (model.decrement**2 < 30 * grain)
 
         step, reach = _step(model, secant[live] * uses_secant[live, None, None], radius[live])
+        boost[live] = np.minimum(boost[live], np.maximum(1, radius[live] / reach))
+        step, reach = step * boost[live, None], reach * boost[live]
         gaps = ends[:, live] - x[live]
         step = step.clip(*np.where(is_open[:, live], 0.9 * gaps, gaps))
         is_at = abs(step - gaps) <= 4 * np.spacing(abs(x[live]) + abs(step))
@@ -107,6 +114,9 @@ def minimise(
         is_unmoved = (x[live] == start[live]).all(axis=-1)
         goes_on = (decrement > _AIM * ~is_unmoved) & (trial != x[live]).any(axis=-1)
         goes_on &= ~is_near | (idle[live] < _MAX_IDLE)
+        if count % _ROUND == _ROUND - 1:  # a way that gains next to nothing for so long is endless
+            goes_on &= earlier[live] - value[live] > 1e-5 * noise[live] ** 2
+            earlier = value.copy()
         has_stopped[live] = ~goes_on
         if not goes_on.any():
             break
@@ -123,6 +133,8 @@ def minimise(
         plain = -np.vecdot(here.gradient, step) - length(np.matvec(here.root, step)) ** 2 / 2
         learnt = plain - np.vecdot(step, np.matvec(secant[live], step)) / 2
         promise = np.where(uses_secant[live] & (learnt > 0), learnt, plain)
+        linear = -np.vecdot(here.gradient, step)
+        promise = np.where(boost[live] > 1, linear / 2, promise)
         ratio = np.where((promise > 0) & np.isfinite(gain), gain / promise, -1)
         is_level = is_near & (gain > -((_NEAR * noise[live]) ** 2) - 100 * grain)
         is_better = (ratio > 1e-4) & (gain > 30 * grain)
@@ -141,7 +153,9 @@ def minimise(
         radius[live] = np.where(
             growth < 1, growth * reach, np.maximum(growth * reach, radius[live])
         )
-        idle[live[is_better & (abs(ratio - 1) < 0.5)]] = 0
+        # In the tails of a density the information may be far above the curvature.
+        boost[live] = np.where(is_better & (abs(gain / linear - 1.4) < 0.5), 3 * boost[live], 1)
+        idle[live[is_better & (abs(ratio - 1.5) < 1)]] = 0
         is_told = abs(plain - learnt) > 30 * grain
         uses_secant[live] = np.where(is_told, abs(gain - learnt) < abs(gain - plain), is_near)
 

@@ -9,7 +9,7 @@ from infogeo.core.labels import AxisLabels
 from infogeo.core.model import Model
 from infogeo.core.point import Point
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import vector
+from infogeo.numerics.arrays import flat, vector
 from infogeo.numerics.quantiles import middle_and_width, quantiles
 from infogeo.projection.objectives import Likelihood, Profiled
 from infogeo.projection.samples import Block, Sample
@@ -77,6 +77,10 @@ def scored(model: Model, sample: Sample, start: Array, may_fail: bool) -> tuple[
         if len(rows := rows[np.isfinite(value)]):
             best = objective._settled(model._from_coords(x[rows], "params"), rows)[0]
             x[rows] = model._coords(best, "params")
+        if model._has_noise_level:  # data that are met to their rounding leave no noise to fit
+            is_held[places, -1] = (
+                x[:, -1] < 1e-15 * abs(flat(block.x.swapaxes(0, 1))).max(axis=1) + 1e-140
+            )
         coords[places], loglik[places] = x + 0 * value[:, None], -value
     return tuple(a.reshape(sample.shape + a.shape[1:]) for a in (coords, loglik, is_held))
 

@@ -20,6 +20,8 @@ _STALLED = 3.0
 _RACE = 30
 # A parameter whose gap to some value has shrunk by this factor is on its way there.
 _FAR = 1e-6
+# Values that differ by less are equal.
+_LEVEL = 1e-9
 
 
 def search(objective: Objective, start: Array, sizes: Array | None = None) -> Minima:
@@ -44,18 +46,21 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
     # Where only a parameter's square matters, F vanishes at 0 and the steps never get there.
     has_vanished = (abs(best.x) < _FAR * abs(first)) & ~best.is_found[:, None]
     retry(np.where(has_vanished, 0, best.x), np.asarray(has_vanished.any(axis=1)))
-    escapes = np.zeros(len(rows), bool)
-    is_extreme = (abs(best.x - ends[:, None]) < _FAR * abs(first - ends[:, None])).any(axis=(0, 2))
-    for row in _rows(best.is_running | is_extreme | (best.decrement > scoring.ACCEPTED)):
-        escapes[row] = bool(_escape(objective, first[row], best, row))
-    best.is_found[escapes] = False
     # A bold step may end on a plateau, and a symmetric start may be a saddle.
     nudged = first + 0.01 * np.where(first, first, 1) * np.cos(np.arange(first.shape[1]))
     for boldness in _RETRIES:
-        retry(nudged, (~best.is_found | best.is_flat) & ~escapes, boldness)
-    for row in _rows((~best.is_found | is_extreme) & best.has_stopped):
-        _put_on_bounds(objective, first[row], best, row)
-        if not (best.is_found[row] or best.is_running[row] or escapes[row]):
+        is_due = best.is_flat.copy()
+        for row in _rows(~best.is_found & ~best.is_flat):
+            is_due[row] = not _escape(objective, first[row], best, row)
+        retry(nudged, is_due, boldness)
+    is_extreme = (abs(best.x - ends[:, None]) < _FAR * abs(first - ends[:, None])).any(axis=(0, 2))
+    is_doubtful = ~best.is_found | best.is_flat | is_extreme | (best.decrement > scoring.ACCEPTED)
+    for row in _rows(is_doubtful & np.isfinite(best.decrement)):
+        if _put_on_bounds(objective, first[row], best, row):
+            continue
+        if _escape(objective, first[row], best, row):
+            best.is_found[row] = False
+        elif best.has_stopped[row] and not (best.is_found[row] or best.is_running[row]):
             _polish(objective, best, row)
     return best
 
@@ -81,38 +86,50 @@ def _value(objective: Objective, x: Array, row: int) -> float:
     return float(np.nan_to_num(objective.value(x[None], np.array([row]))[0], nan=np.inf))
 
 
-def _put_on_bounds(objective: Objective, start: Array, best: Minima, row: int) -> None:
-    """Finish the way to a bound at which F is infinite, and so allows no step."""
+def _put_on_bounds(objective: Objective, start: Array, best: Minima, row: int) -> bool:
+    """Finish the way to a bound at which F is infinite, and so allows no step. Tell if it did."""
     ends, x = objective.ends, best.x[row]
-    is_near = abs(ends - x) < _FAR * abs(ends - start)
+    is_near = abs(ends - x) < 1e-3 * abs(ends - start)
+    is_held = is_near.any(axis=0)
     there = np.select(list(is_near), list(ends), x)
-    value = _value(objective, there, row) if is_near.any() else np.inf
-    gain = best.value[row] - value
-    if -1e-12 < gain < scoring.ACCEPTED and best.decrement[row] < scoring.ACCEPTED:
-        best.x[row], best.value[row], best.is_found[row] = there, value, True
-        best.is_held[row] |= is_near.any(axis=0)
+    if (there == x).all() or _value(objective, there, row) > best.value[row] + 1e-12:
+        return False
+    rest = scoring.minimise(objective, x[None], np.array([row]), np.where(is_held, x, ends))
+    if rest.is_found[0]:
+        best.x[row], best.is_held[row] = np.where(is_held, there, rest.x[0]), rest.is_held[0]
+        best.value[row], best.is_found[row] = _value(objective, best.x[row], row), True
+    return bool(rest.is_found[0])
 
 
 def _escape(objective: Objective, start: Array, best: Minima, row: int) -> str:
     """Name what does ever better on its way to an end of its range."""
-    x, shares = best.x[row], np.array([[0.5], [0.1], [1e-3]])
-    paths = {"all the parameters grow": x / shares}
-    for axis, name in enumerate(objective.model.names):
-        for end in objective.ends[:, axis]:
-            path = end + (x[axis] - end) * shares if np.isfinite(end) else x[axis] / shares
-            words, is_own = f"{name} tends to {end:g}", np.arange(len(x)) == axis
-            # Having come so near a singular end, it is stopped only by the rounding of the others.
-            is_near = (
-                abs(x[axis] - end) < _FAR * abs(start[axis] - end) and best.decrement[row] > 0.1
+    x, value, names = best.x[row], best.value[row], np.array(objective.model.names)
+    is_each, is_free = np.eye(len(x), dtype=bool), objective.ends[0] < objective.ends[1]
+    ways = [
+        (is_each[axis], end, f"{names[axis]} tends to {end:g}")
+        for axis in np.flatnonzero(is_free)
+        for end in objective.ends[:, axis]
+        if end * x[axis] != -np.inf
+    ]
+    for is_own in (is_free, abs(x) > 1e3 * abs(start)):
+        ways.append((is_own, np.inf, f"{', '.join(names[is_own])} grow without bound"))
+
+    def at(is_own: Array, end: float, share: float) -> float:
+        moved = end + (x - end) * share if np.isfinite(end) else x / share
+        return _value(objective, np.where(is_own, moved, x), row)
+
+    for is_own, end, words in ways:
+        # Having come so near a singular end, it is stopped only by the rounding of the others.
+        is_near = (abs(x - end) < _FAR * abs(start - end))[is_own].any()
+        if is_near and best.decrement[row] > 0.1 and at(is_own, end, 0) == np.inf:
+            return words
+        if (first := at(is_own, end, 0.5)) < value + _LEVEL:
+            values = np.array([value, first, at(is_own, end, 0.1), at(is_own, end, 1e-3)])
+            # It may have come so far that only the way back shows a slope.
+            is_plateau = (
+                best.is_flat[row] and np.isinf(end) and at(is_own, end, 1e14) > value + 1e-3
             )
-            if is_near and _value(objective, np.where(is_own, end, x), row) == np.inf:
-                return words
-            if end * x[axis] != -np.inf:
-                paths[words] = np.where(is_own, path, x)
-    for words, path in reversed(paths.items()):
-        if (first := _value(objective, path[0], row)) < best.value[row]:
-            values = [first, *(_value(objective, point, row) for point in path[1:])]
-            if (np.diff(values) <= 0).all():
+            if (np.diff(values) < _LEVEL).all() and (values[-1] < value - _LEVEL or is_plateau):
                 return words
     return ""
 
@@ -170,7 +187,8 @@ def refuse(objective: Objective, start: Array, found: Minima, row: int, what: st
     ) or found.is_running[row]:
         raise ValueError(
             f"{what} of {model} does not exist, or not near its start: it keeps improving as "
-            f"{escape or 'the parameters run off'}, and was stopped at {place}"
+            f"{escape or 'the parameters run off'}, and was stopped at {place}; another start= "
+            "may do better"
         )
     raise ConvergenceError(
         f"{what} of {model} stopped at {place}, short of an optimum; there may be none, or the "
