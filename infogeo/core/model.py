@@ -43,6 +43,8 @@ class Model(ABC):
     _has_noise_level = False
     # True where `_guess` is the maximum of the likelihood.
     _guess_is_fit = False
+    # True where F takes a quadrature at each point.
+    _integrates_fisher = False
 
     @property
     @abstractmethod

@@ -80,6 +80,7 @@ class DensityModel(DeclaredModel):
     _executor: Executor | None
     _arguments: dict[str, float | None]  # of the functions, with the values of those held fixed
     _order: list[str]  # of those in logpdf
+    _integrates_fisher = True
     _is_seen_to_broadcast = False
     _last_checked: Array = np.empty(0)  # the points whose mass and support `score` last checked
 

@@ -16,6 +16,8 @@ MAX_STEPS, _MAX_IDLE, _ROUND = 2000, 6, 25
 # Newton's decrement, in standard errors: the aim, the most to accept once it has stopped falling,
 # and where the gradient may overrule the value.
 _AIM, ACCEPTED, _NEAR = 1e-10, 1e-3, 0.2
+# The first step, against the parameters. A longer one may swap like terms, or end on a plateau.
+CAUTIOUS = 0.03
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -72,7 +74,7 @@ def minimise(
     start: Array,
     rows: Array,
     ends: Array,
-    boldness: float = 1.0,
+    boldness: float = CAUTIOUS,
     steps: int = MAX_STEPS,
 ) -> Minima:
     """Descend from each row of `start`, between `ends` (2, d) or (2, k, d).

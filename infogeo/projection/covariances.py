@@ -204,12 +204,12 @@ class Covariances:
             return self._model._total_score(state, *block.take(rows[index])[1:])
 
         places = block.places[rows]
-        x = (
-            self._model._coords(self._state_at(places), "params")
-            + step * self.axes[places, :, axis]
-        )
+        # Steps go by the number of observations, whatever the scale of their weights.
+        unit = np.sqrt(self._n[places] / np.count_nonzero(block.weights[:, rows], axis=0))[:, None]
+        x = self._model._coords(self._state_at(places), "params")
+        x = x + step * unit * self.axes[places, :, axis]
         score = tried(self._model, x, find, np.full(x.shape, np.nan))
-        return -np.vecmat(np.where(self._is_held[places], 0, score), self.axes[places])
+        return -np.vecmat(np.where(self._is_held[places], 0, score), self.axes[places]) / unit
 
     # Roots of the covariances along the axes.
 

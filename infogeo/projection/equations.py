@@ -279,6 +279,13 @@ def _check_solution(equations: Equations, x: Array, is_found: bool, first_rank: 
             "the weight gives too little to equations that are needed to tell the parameters "
             "apart; scale them alike, or use weight='optimal'"
         )
+    spread, moves = here.inverted(root := equations.weight_root(x))
+    gain = spread.root @ moves.T @ root
+    if (abs(gain) @ here.floors > 0.3 * length(gain @ here.noise.T) + 1e-12 * abs(x)).any():
+        raise ValueError(
+            f"{label} has lost its digits: its rounding would decide the estimate. Centre the data "
+            "before taking their powers"
+        )
     if is_found and (x == equations.ends).any():
         return
     misses = abs(here.mean) - scoring.ACCEPTED * length(here.noise, 0) / np.sqrt(count)

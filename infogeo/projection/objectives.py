@@ -6,10 +6,11 @@ import numpy as np
 
 from infogeo.core.exponential import ExponentialModel
 from infogeo.core.fields import ends_of, tried
+from infogeo.core.information import Information
 from infogeo.core.model import Model
 from infogeo.core.point import State
 from infogeo.numerics import Array
-from infogeo.numerics.arrays import flat
+from infogeo.numerics.arrays import flat, length
 from infogeo.numerics.scoring import Slope
 from infogeo.projection.samples import Block
 
@@ -20,6 +21,7 @@ class Objective(ABC):
     def __init__(self, model: Model, n: Array, terms: Array, weight: Array) -> None:
         self.model, self.ends = model, ends_of(model)
         self.n, self.terms, self.weight = n, terms, weight
+        self._latest: tuple[Array, Information] | None = None
 
     @abstractmethod
     def _value(self, state: State, rows: Array) -> Array: ...
@@ -45,10 +47,21 @@ class Objective(ABC):
         gradient, floors, root, unit = np.split(found, [d, 2 * d, -1], axis=1)
         return Slope(gradient, root.reshape(k, d, d), floors, unit[:, 0])
 
+    def _information(self, state: State) -> Information:
+        """Keep F over steps too short to change it: quadrature costs far more than a gradient."""
+        x = self.model._coords(state, "params")
+        if self._latest and self._latest[0].shape == x.shape and self.model._integrates_fisher:
+            step, room = x - self._latest[0], np.minimum(abs(x - self.ends[:, None]).min(0), abs(x))
+            is_short = length(np.matvec(self._latest[1].root, step)) < 0.01
+            if is_short.all() and (abs(step) < 0.01 * room).all():
+                return self._latest[1]
+        self._latest = x, self.model._information(state)
+        return self._latest[1]
+
     def packed(self, state: State, rows: Array) -> Array:
         """Give the parts of a `Slope` side by side, and pass on the model's errors."""
         state, unit = self._settled(state, rows)
-        (root, floors, _), size = self.model._information(state), np.sqrt(self.n[rows, None])
+        (root, floors, _), size = self._information(state), np.sqrt(self.n[rows, None])
         return np.c_[self._gradient(state, rows), size * floors, size * flat(root), unit]
 
 

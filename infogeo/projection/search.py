@@ -13,7 +13,7 @@ from infogeo.projection.objectives import Objective
 from infogeo.projection.starts import starts
 
 # The first steps of further tries, against the parameters.
-_RETRIES = (0.01, 30.0)
+_RETRIES = (1.0, 30.0)
 # The standard errors that a search may have left to go, where a kink has stalled it.
 _STALLED = 3.0
 # The steps that each of several starts is given.
@@ -37,7 +37,7 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
         found = scoring.minimise(objective, other, rows, ends, steps=_RACE)
         _keep_better(best, found, rows, np.inf)
 
-    def retry(x: Array, is_due: Array, boldness: float = 1.0) -> None:
+    def retry(x: Array, is_due: Array, boldness: float = scoring.CAUTIOUS) -> None:
         if len(rows := np.flatnonzero(is_due & np.isfinite(best.decrement))):
             found = scoring.minimise(objective, x[rows].clip(*ends), rows, ends, boldness)
             _keep_better(best, found, rows, 1e-6)
@@ -46,11 +46,11 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
     # Where only a parameter's square matters, F vanishes at 0 and the steps never get there.
     has_vanished = (abs(best.x) < _FAR * abs(first)) & ~best.is_found[:, None]
     retry(np.where(has_vanished, 0, best.x), np.asarray(has_vanished.any(axis=1)))
-    # A bold step may end on a plateau, and a symmetric start may be a saddle.
+    # Other steps may miss the plateau that these ended on, and a symmetric start may be a saddle.
     nudged = first + 0.01 * np.where(first, first, 1) * np.cos(np.arange(first.shape[1]))
     for boldness in _RETRIES:
         is_due = best.is_flat.copy()
-        for row in _rows(~best.is_found & ~best.is_flat):
+        for row in _rows(~best.is_found & ~best.is_flat & (best.decrement > 0.5)):
             is_due[row] = not _escape(objective, first[row], best, row)
         retry(nudged, is_due, boldness)
     is_extreme = (abs(best.x - ends[:, None]) < _FAR * abs(first - ends[:, None])).any(axis=(0, 2))
@@ -125,6 +125,7 @@ def _escape(objective: Objective, start: Array, best: Minima, row: int) -> str:
             return words
         if (first := at(is_own, end, 0.5)) < value + _LEVEL:
             values = np.array([value, first, at(is_own, end, 0.1), at(is_own, end, 1e-3)])
+            values = values[values < np.inf]  # further out the model may overflow
             # It may have come so far that only the way back shows a slope.
             is_plateau = (
                 best.is_flat[row] and np.isinf(end) and at(is_own, end, 1e14) > value + 1e-3
