@@ -1,7 +1,7 @@
 """Fisher scoring in a trust region, for a batch of problems with bounds.
 
-The information stands in for the Hessian, and a secant update learns what that leaves out. No step
-depends on the units of the parameters.
+The information stands in for the Hessian, and a secant update learns what that leaves out. Steps
+bend with a curved valley, and none depends on the units of the parameters.
 """
 
 from typing import NamedTuple, Protocol
@@ -81,114 +81,163 @@ def minimise(
 
     Equal ends hold a parameter. The first step may change x by about `boldness` times itself.
     """
-    x, (k, d) = start.copy(), start.shape
-    ends = np.broadcast_to(ends.reshape(2, -1, d), (2, k, d))
-    value, slope = problem.value(x, rows), Slope(*map(np.array, problem.slope(x, rows)))
-    scales, secant = _sizes(slope), np.zeros((k, d, d))
-    radius, least = boldness * length(scales * x), np.full(k, np.inf)
-    radius[radius == 0] = np.inf
-    is_open = np.zeros((2, k, d), bool)
-    uses_secant, is_running, has_stopped = np.zeros((3, k), bool)
-    idle, boost, earlier, noise = (
-        np.zeros(k, int),
-        np.ones(k),
-        value.copy(),
-        np.sqrt(problem.weight[rows]),
-    )
-    live = np.flatnonzero(np.isfinite(value + length(slope.gradient) + length(scales)))
-    for count in progress(range(steps), None, "fit"):
-        here = _taken(slope, live)
-        model = _model(here, scales[live], _is_held(x[live], here, ends[:, live]))
-        decrement = model.decrement / noise[live]
-        idle[live] = np.where(decrement < least[live] / 2, 0, idle[live] + 1)
-        least[live] = np.where(idle[live] == 0, decrement, least[live])
-        grain = _grain(problem, x[live], value[live], here, rows[live])
-        is_near = (decrement < _NEAR) | (model.decrement**2 < 30 * grain)
-
-        step, reach = _step(model, secant[live] * uses_secant[live, None, None], radius[live])
-        boost[live] = np.minimum(boost[live], np.maximum(1, radius[live] / reach))
-        step, reach = step * boost[live, None], reach * boost[live]
-        gaps = ends[:, live] - x[live]
-        step = step.clip(*np.where(is_open[:, live], 0.9 * gaps, gaps))
-        is_at = abs(step - gaps) <= 4 * np.spacing(abs(x[live]) + abs(step))
-        trial = np.select(list(is_at & ~is_open[:, live]), list(ends[:, live]), x[live] + step)
-        # One step is taken however little it promises, since it shows whether the way is endless.
-        is_unmoved = (x[live] == start[live]).all(axis=-1)
-        goes_on = (decrement > _AIM * ~is_unmoved) & (trial != x[live]).any(axis=-1)
-        goes_on &= ~is_near | (idle[live] < _MAX_IDLE)
-        if count % _ROUND == _ROUND - 1:  # a way that gains next to nothing for so long is endless
-            goes_on &= earlier[live] - value[live] > 1e-5 * noise[live] ** 2
-            earlier = value.copy()
-        has_stopped[live] = ~goes_on
-        if not goes_on.any():
+    walk = _Walk(problem, start, rows, ends, boldness)
+    out, earlier = walk.result(), walk.value.copy()
+    walk.keep(np.isfinite(out.decrement))
+    for count in progress(range(1, steps + 1), None, "fit"):
+        goes_on = walk.propose()
+        if count % _ROUND == 0:  # a way that gains next to nothing for so long is endless
+            goes_on &= earlier[walk.places] - walk.value > 1e-5 * walk.noise**2
+            earlier[walk.places] = walk.value
+        if count == steps or not goes_on.all():
+            for whole, part in zip(out, walk.result()._replace(has_stopped=~goes_on), strict=True):
+                whole[walk.places] = part
+            walk.keep(goes_on)
+        if not len(walk.x):
             break
-        live, trial, reach, decrement, grain, is_near = (
-            a[goes_on] for a in (live, trial, reach, decrement, grain, is_near)
-        )
+        walk.advance()
+    return out
 
-        here, step, new_value = (
-            _taken(slope, live),
-            trial - x[live],
-            problem.value(trial, rows[live]),
+
+class _Walk:
+    """The searches that go on. Every array has a row for each."""
+
+    def __init__(
+        self, problem: Problem, start: Array, rows: Array, ends: Array, boldness: float
+    ) -> None:
+        (k, d), self.problem = start.shape, problem
+        self.places, self.rows, self.x = np.arange(k), rows, start.copy()
+        self.ends = np.broadcast_to(ends.reshape(2, -1, d), (2, k, d)).swapaxes(0, 1)
+        self.noise = np.sqrt(problem.weight[rows])  # a standard error, if weights were counts
+        self.value = problem.value(self.x, rows)
+        self.slope = Slope(*map(np.array, problem.slope(self.x, rows)))
+        self.scales = _sizes(self.slope)
+        self.radius = boldness * length(self.scales * self.x)
+        self.radius[self.radius == 0] = np.inf
+        self.is_open = np.zeros((k, 2, d), bool)  # ends at which the function has failed
+        self.secant, self.boost = np.zeros((k, d, d)), np.ones(k)
+        # The last step, and the part of the gradient's change that the information did not foresee.
+        self.last, self.surprise = np.zeros((2, k, d))
+        self.uses_secant, self.is_running = np.zeros((2, k), bool)
+        self.least, self.idle = np.full(k, np.inf), np.zeros(k, int)
+
+    def keep(self, mask: Array) -> None:
+        arrays = {name: a[mask] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        vars(self).update(arrays, slope=_taken(self.slope, mask))
+
+    def _model_at(self, x: Array, slope: Slope) -> _Model:
+        return _model(slope, self.scales, _is_held(x, slope, self.ends))
+
+    def _grain(self) -> Array:
+        """Estimate the rounding of the value. That of the model's functions is about that of x."""
+        of_functions = length(self.x * length(self.slope.root, -2)) * self.noise
+        of_terms = self.noise**2 * self.problem.terms[self.rows]
+        return 4 * _EPSILON * (abs(self.value) + of_terms + of_functions)
+
+    def propose(self) -> Array:
+        """Choose the next trial points, and tell which are worth trying."""
+        x, model = self.x, self._model_at(self.x, self.slope)
+        self.decrement, self.grain = model.decrement / self.noise, self._grain()
+        self.idle = np.where(self.decrement < self.least / 2, 0, self.idle + 1)
+        self.least = np.where(self.idle == 0, self.decrement, self.least)
+        self.is_near = (self.decrement < _NEAR) | (model.decrement**2 < 30 * self.grain)
+
+        secant = self.secant * self.uses_secant[:, None, None]
+        step, reach, self.white = _step(model, secant, self.radius)
+        self.boost = np.minimum(self.boost, np.maximum(1, self.radius / reach))
+        step, self.reach = step * self.boost[:, None], reach * self.boost
+        # Along a curved valley, bend across it by as much as the last step should have.
+        old, new = self.scales * self.last, self.scales * step
+        overlap = np.vecdot(old, new) / length(old)
+        is_across = (
+            model.sizes > 10 * (length(np.matvec(self.slope.root, step)) / self.reach)[:, None]
         )
-        gain = value[live] - new_value
-        plain = -np.vecdot(here.gradient, step) - length(np.matvec(here.root, step)) ** 2 / 2
-        learnt = plain - np.vecdot(step, np.matvec(secant[live], step)) / 2
-        promise = np.where(uses_secant[live] & (learnt > 0), learnt, plain)
-        linear = -np.vecdot(here.gradient, step)
-        promise = np.where(boost[live] > 1, linear / 2, promise)
+        bend = np.vecmat(np.matvec(self.white, self.surprise) * is_across, self.white)
+        bend *= -((overlap / length(old))[:, None] ** 2)
+        is_bent = (overlap > 0.9 * self.reach) & (length(self.scales * bend) < self.reach / 4)
+        self.bend = np.where((is_bent & ~self.uses_secant)[:, None], bend, 0)
+
+        gaps = (self.ends - x[:, None]) * np.where(self.is_open, 0.9, 1)
+        step = (step + self.bend).clip(gaps[:, 0], gaps[:, 1])
+        is_at = abs(step[:, None] - gaps) <= 4 * np.spacing(abs(x) + abs(step))[:, None]
+        is_at &= ~self.is_open
+        self.trial = np.select(list(is_at.swapaxes(0, 1)), list(self.ends.swapaxes(0, 1)), x + step)
+        # One step is taken however little it promises, since it shows whether the way is endless.
+        goes_on = (self.decrement > _AIM * self.last.any(axis=-1)) & (self.trial != x).any(axis=-1)
+        return goes_on & (~self.is_near | (self.idle < _MAX_IDLE))
+
+    def advance(self) -> None:
+        """Try the points, and learn from each how far to trust the next step."""
+        here, step, grain = self.slope, self.trial - self.x - self.bend, self.grain
+        value = self.problem.value(self.trial, self.rows)
+        gain, linear = self.value - value, -np.vecdot(here.gradient, step)
+        plain = linear - length(np.matvec(here.root, step)) ** 2 / 2
+        learnt = plain - np.vecdot(step, np.matvec(self.secant, step)) / 2
+        promise = np.where(self.uses_secant & (learnt > 0), learnt, plain)
+        promise = np.where(self.boost > 1, linear / 2, promise)
         ratio = np.where((promise > 0) & np.isfinite(gain), gain / promise, -1)
-        is_level = is_near & (gain > -((_NEAR * noise[live]) ** 2) - 100 * grain)
         is_better = (ratio > 1e-4) & (gain > 30 * grain)
-        tried = np.flatnonzero(is_better | is_level)
-        new = Slope(*(np.full(a.shape, np.nan) for a in here))
-        for whole, part in zip(new, problem.slope(trial[tried], rows[live[tried]]), strict=True):
+        # Near the minimum the value is too flat to judge a step by, so the gradient does.
+        is_level = self.is_near & (gain > -((_NEAR * self.noise) ** 2) - 100 * grain)
+        tried, new = is_better | is_level, Slope(*(np.full(a.shape, np.nan) for a in here))
+        for whole, part in zip(
+            new, self.problem.slope(self.trial[tried], self.rows[tried]), strict=True
+        ):
             whole[tried] = part
         is_sound = np.isfinite(length(new.gradient) + length(_sizes(new)))
-        # Near the minimum the value is too flat to judge a step by.
-        after = _model(new, scales[live], _is_held(trial, new, ends[:, live])).decrement
-        is_closer = is_level & (after < decrement * noise[live])
+        after = self._model_at(self.trial, new).decrement / self.noise
+        is_closer = is_level & (
+            after < self.decrement * np.where(self.reach < 0.9 * self.radius, 1, 0.9)
+        )
         accepted = is_sound & (is_better | is_closer)
 
-        is_open[:, live] |= (trial == ends[:, live]) & (step != 0) & ~is_sound[:, None]
-        growth = np.select([~accepted, is_closer | (ratio > 0.75), ratio < 0.25], [0.25, 2, 0.5], 1)
-        radius[live] = np.where(
-            growth < 1, growth * reach, np.maximum(growth * reach, radius[live])
-        )
+        has_failed = (self.trial != self.x) & ~(is_sound | (~tried & np.isfinite(gain)))[:, None]
+        self.is_open |= (self.trial[:, None] == self.ends) & has_failed[:, None]
         # In the tails of a density the information may be far above the curvature.
-        boost[live] = np.where(is_better & (abs(gain / linear - 1.4) < 0.5), 3 * boost[live], 1)
-        idle[live[is_better & (abs(ratio - 1.5) < 1)]] = 0
-        is_told = abs(plain - learnt) > 30 * grain
-        uses_secant[live] = np.where(is_told, abs(gain - learnt) < abs(gain - plain), is_near)
+        self.boost = np.where(is_better & (abs(gain / linear - 1.4) < 0.5), 3 * self.boost, 1)
+        self.idle[is_better & (ratio > 0.2) & (ratio < 2.5)] = 0
+        is_learnt = accepted & (abs(gain - learnt) < abs(gain - plain) / 3)
+        is_local = self.is_near | (self.reach < 0.9 * self.radius)
+        self.uses_secant = np.where(abs(plain - learnt) > 30 * grain, is_learnt, True) & is_local
+        is_sure = is_closer | (ratio > 0.75)
+        growth = np.select([~accepted, is_sure, ratio < 0.25], [0.25, 2, 0.5], 1)
+        self.radius = np.maximum(growth * self.reach, np.where(growth < 1, 0, self.radius))
+        self._move(accepted, value, new)
 
-        moved, new, change = live[accepted], _taken(new, accepted), step[accepted]
-        before = length(np.matvec(slope.root[moved], change))
-        drift = np.log(length(np.matvec(new.root, change)) * new.unit / slope.unit[moved] / before)
-        share = before / (decrement * noise[live])[accepted]
-        is_running[moved] = np.where(share > 0.01, abs(drift) > 0.1 * share, is_running[moved])
-        is_running[moved] &= decrement[accepted] < 10 * ACCEPTED
-        secant[moved] = _updated(secant[moved], change, new.gradient - slope.gradient[moved], new)
-        x[moved], value[moved] = trial[accepted], new_value[accepted]
-        scales[moved] = np.maximum(scales[moved], _sizes(new))
-        for whole, part in zip(slope, new, strict=True):
-            whole[moved] = part
+    def _move(self, accepted: Array, value: Array, new: Slope) -> None:
+        here, step = self.slope, self.trial - self.x
+        white, shrink = np.matvec(here.root, step), (here.unit / new.unit)[:, None]
+        drift = np.log(length(np.matvec(new.root, step) / shrink) / length(white))
+        share = length(white) / (self.decrement * self.noise)
+        is_running = np.where(share > 0.01, abs(drift) > 0.1 * share, self.is_running)
+        changes = [
+            (self.is_running, is_running & (self.decrement < 10 * ACCEPTED)),
+            (
+                self.surprise,
+                new.gradient - (here.gradient + np.vecmat(white, here.root)) * shrink**2,
+            ),
+            (self.secant, _updated(self.secant, step, new.gradient - here.gradient, new)),
+            (self.scales, np.maximum(self.scales, _sizes(new))),
+            *zip(
+                (self.last, self.x, self.value, *here), (step, self.trial, value, *new), strict=True
+            ),
+        ]
+        for whole, part in changes:
+            whole[accepted] = part[accepted]
 
-    is_held = _is_held(x, slope, ends)
-    model, grain = _model(slope, _sizes(slope), is_held), _grain(problem, x, value, slope, rows)
-    decrement = np.where(np.isfinite(value + length(slope.gradient)), model.decrement, np.nan)
-    is_found = (decrement < ACCEPTED * noise) | (decrement**2 < 100 * grain)
-    is_flat = np.isinf(model.sizes).sum(axis=-1) > is_held.sum(axis=-1)
-    is_running &= decrement > 0
-    return Minima(
-        x,
-        value,
-        is_found & ~is_running,
-        decrement / noise,
-        is_held,
-        is_flat,
-        is_running,
-        has_stopped,
-    )
+    def result(self) -> Minima:
+        is_held = _is_held(self.x, self.slope, self.ends)
+        model = _model(self.slope, _sizes(self.slope), is_held)
+        left = model.decrement + 0 * (
+            self.value + length(self.slope.gradient) + length(self.scales)
+        )
+        is_running = self.is_running & (left > 0)
+        is_found = ((left < ACCEPTED * self.noise) | (left**2 < 100 * self._grain())) & ~is_running
+        is_flat = np.isinf(model.sizes).sum(axis=-1) > is_held.sum(axis=-1)
+        x, value, has_stopped = self.x.copy(), self.value.copy(), np.zeros(len(left), bool)
+        return Minima(
+            x, value, is_found, left / self.noise, is_held, is_flat, is_running, has_stopped
+        )
 
 
 def _taken(slope: Slope, index: Array) -> Slope:
@@ -200,14 +249,7 @@ def _sizes(slope: Slope) -> Array:
 
 
 def _is_held(x: Array, slope: Slope, ends: Array) -> Array:
-    return ((x <= ends[0]) & (slope.gradient >= 0)) | ((x >= ends[1]) & (slope.gradient <= 0))
-
-
-def _grain(problem: Problem, x: Array, value: Array, slope: Slope, rows: Array) -> Array:
-    """Estimate the rounding of the value. That of the model's functions is about that of x."""
-    weight = problem.weight[rows]
-    of_functions = length(x * length(slope.root, -2)) * np.sqrt(weight)
-    return 4 * _EPSILON * (abs(value) + weight * problem.terms[rows] + of_functions)
+    return ((x <= ends[:, 0]) & (slope.gradient >= 0)) | ((x >= ends[:, 1]) & (slope.gradient <= 0))
 
 
 def _model(slope: Slope, scales: Array, is_held: Array) -> _Model:
@@ -219,8 +261,8 @@ def _model(slope: Slope, scales: Array, is_held: Array) -> _Model:
     return _Model(axes, np.where(is_seen, sizes, np.inf), -np.matvec(axes, slope.gradient))
 
 
-def _step(model: _Model, secant: Array, radius: Array) -> tuple[Array, Array]:
-    """Give Levenberg's step, whose scaled length is at most about the radius, and that length."""
+def _step(model: _Model, secant: Array, radius: Array) -> tuple[Array, Array, Array]:
+    """Give Levenberg's step within about the radius, its length, and its damped inverse's root."""
     damping, squares = np.zeros((len(radius), 1)), model.sizes**2
     for _ in range(30):
         moves = model.pull / (squares + damping)
@@ -234,7 +276,7 @@ def _step(model: _Model, secant: Array, radius: Array) -> tuple[Array, Array]:
     moves = np.matvec(turn, np.vecmat(moves * roots.clip(max=1e300), turn) / (1 + bends).clip(0.05))
     moves = moves / roots
     moves *= np.fmin(1, 1.1 * radius / length(moves))[:, None]
-    return np.vecmat(moves, model.axes), length(moves)
+    return np.vecmat(moves, model.axes), length(moves), white
 
 
 def _updated(secant: Array, step: Array, change: Array, new: Slope) -> Array:

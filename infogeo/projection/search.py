@@ -16,8 +16,8 @@ from infogeo.projection.starts import starts
 _RETRIES = (1.0, 30.0)
 # The standard errors that a search may have left to go, where a kink has stalled it.
 _STALLED = 3.0
-# The steps that each of several starts is given.
-_RACE = 30
+# The steps that each of several starts is given, and each try but the last.
+_RACE, _TRY = 30, 250
 # A parameter whose gap to some value has shrunk by this factor is on its way there.
 _FAR = 1e-6
 # Values that differ by less are equal.
@@ -31,15 +31,17 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
     """
     rows, ends = np.arange(len(start)), objective.ends
     first, *others = starts(objective, start, sizes)
-    best = scoring.minimise(objective, first, rows, ends, steps=_RACE if others else MAX_STEPS)
+    best = scoring.minimise(objective, first, rows, ends, steps=_RACE if others else _TRY)
     for other in others:
         # A likelihood may have no upper limit, and then its best local maximum is what is meant.
         found = scoring.minimise(objective, other, rows, ends, steps=_RACE)
         _keep_better(best, found, rows, np.inf)
 
-    def retry(x: Array, is_due: Array, boldness: float = scoring.CAUTIOUS) -> None:
+    def retry(
+        x: Array, is_due: Array, boldness: float = scoring.CAUTIOUS, steps: int = _TRY
+    ) -> None:
         if len(rows := np.flatnonzero(is_due & np.isfinite(best.decrement))):
-            found = scoring.minimise(objective, x[rows].clip(*ends), rows, ends, boldness)
+            found = scoring.minimise(objective, x[rows].clip(*ends), rows, ends, boldness, steps)
             _keep_better(best, found, rows, 1e-6)
 
     retry(best.x, ~best.is_found & bool(others))
@@ -53,6 +55,7 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
         for row in _rows(~best.is_found & ~best.is_flat & (best.decrement > 0.5)):
             is_due[row] = not _escape(objective, first[row], best, row)
         retry(nudged, is_due, boldness)
+    retry(best.x, ~(best.is_found | best.has_stopped | best.is_running), steps=MAX_STEPS)
     is_extreme = (abs(best.x - ends[:, None]) < _FAR * abs(first - ends[:, None])).any(axis=(0, 2))
     is_doubtful = ~best.is_found | best.is_flat | is_extreme | (best.decrement > scoring.ACCEPTED)
     for row in _rows(is_doubtful & np.isfinite(best.decrement)):
