@@ -187,7 +187,7 @@ def test_an_estimate_on_a_bound_is_exactly_there(model, data, value):
             3 * (Z < 0),
             "b tends to -inf",
         ),
-        (ig.GaussianModel(lambda v, k: v * T / (k + T), 1, ["v", "k"]), T**1.2, "v, k grow"),
+        (ig.GaussianModel(lambda v, k: v * T / (k + T), 1, ["v", "k"]), T**1.2, "v, k"),
     ],
 )
 def test_a_fit_that_does_not_exist_says_why(model, data, message):

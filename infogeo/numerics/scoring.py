@@ -111,7 +111,10 @@ class _Walk:
         self.noise = np.sqrt(problem.weight[rows])  # a standard error, if weights were counts
         self.value = problem.value(self.x, rows)
         self.slope = Slope(*map(np.array, problem.slope(self.x, rows)))
-        self.scales = _sizes(self.slope)
+        # A parameter that matters little at the start is not yet free to change by a large factor.
+        sizes = _sizes(self.slope)
+        even = length(sizes * self.x)[:, None] / np.sqrt(d) / abs(self.x)
+        self.scales = np.fmin(np.fmax(even, sizes), 10 * sizes)
         self.radius = boldness * length(self.scales * self.x)
         self.radius[self.radius == 0] = np.inf
         self.is_open = np.zeros((k, 2, d), bool)  # ends at which the function has failed

@@ -64,7 +64,7 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
         if _escape(objective, first[row], best, row):
             best.is_found[row] = False
         elif best.has_stopped[row] and not (best.is_found[row] or best.is_running[row]):
-            _polish(objective, best, row)
+            _polish(objective, first[row], best, row)
     return best
 
 
@@ -108,37 +108,40 @@ def _escape(objective: Objective, start: Array, best: Minima, row: int) -> str:
     """Name what does ever better on its way to an end of its range."""
     x, value, names = best.x[row], best.value[row], np.array(objective.model.names)
     is_each, is_free = np.eye(len(x), dtype=bool), objective.ends[0] < objective.ends[1]
-    ways = [
+    ways: list[tuple[Array, Array | float, str]] = [
         (is_each[axis], end, f"{names[axis]} tends to {end:g}")
         for axis in np.flatnonzero(is_free)
         for end in objective.ends[:, axis]
         if end * x[axis] != -np.inf
     ]
-    for is_own in (is_free, abs(x) > 1e3 * abs(start)):
-        ways.append((is_own, np.inf, f"{', '.join(names[is_own])} grow without bound"))
+    ways.append((is_free, np.inf, f"{', '.join(names[is_free])} grow without bound"))
+    is_near = abs(x - objective.ends) < 1e-3 * abs(start - objective.ends)
+    aims = np.select([*is_near, abs(x) > 1e3 * abs(start)], [*objective.ends, np.inf], np.nan)
+    if (is_gone := ~np.isnan(aims)).sum() > 1:
+        ways.append((is_gone, aims, f"{', '.join(names[is_gone])} run off together"))
 
-    def at(is_own: Array, end: float, share: float) -> float:
-        moved = end + (x - end) * share if np.isfinite(end) else x / share
+    def at(is_own: Array, end: Array | float, share: float) -> float:
+        moved = np.where(np.isfinite(end), end + (x - end) * share, x / share)
         return _value(objective, np.where(is_own, moved, x), row)
 
     for is_own, end, words in ways:
         # Having come so near a singular end, it is stopped only by the rounding of the others.
-        is_near = (abs(x - end) < _FAR * abs(start - end))[is_own].any()
-        if is_near and best.decrement[row] > 0.1 and at(is_own, end, 0) == np.inf:
+        is_there = (abs(x - end) < _FAR * abs(start - end))[is_own].all()
+        if is_there and best.decrement[row] > 0.1 and at(is_own, end, 0) == np.inf:
             return words
         if (first := at(is_own, end, 0.5)) < value + _LEVEL:
             values = np.array([value, first, at(is_own, end, 0.1), at(is_own, end, 1e-3)])
             values = values[values < np.inf]  # further out the model may overflow
             # It may have come so far that only the way back shows a slope.
             is_plateau = (
-                best.is_flat[row] and np.isinf(end) and at(is_own, end, 1e14) > value + 1e-3
+                best.is_flat[row] and np.isinf(end).any() and at(is_own, end, 1e14) > value + 1e-3
             )
             if (np.diff(values) < _LEVEL).all() and (values[-1] < value - _LEVEL or is_plateau):
                 return words
     return ""
 
 
-def _polish(objective: Objective, best: Minima, row: int) -> None:
+def _polish(objective: Objective, start: Array, best: Minima, row: int) -> None:
     """Finish without derivatives, by Nelder and Mead's simplex in units of the standard errors."""
     from scipy.optimize import minimize
 
@@ -146,6 +149,8 @@ def _polish(objective: Objective, best: Minima, row: int) -> None:
     root = objective.slope(x[None], np.array([row])).root[0]
     sizes = np.where(root.any(axis=0), length(root, -2), 1)
     sd = np.linalg.pinv(root / sizes, 1e-9) / sizes[:, None] * np.sqrt(objective.weight[row])
+    if ((abs(x) > 1e3 * abs(start)) & (length(sd) > abs(x))).any():
+        return  # it has run off to where the values are level
     # Where F all but vanishes, a standard error says nothing of how far the minimum may be.
     sd /= np.maximum(1, (abs(sd) / np.where(x, abs(x), np.inf)[:, None]).max(axis=0))
 
