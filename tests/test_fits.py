@@ -71,10 +71,16 @@ def regression(name, start, units=1.0, scale=1.0):
 
 @needs_data
 @pytest.mark.parametrize(
-    "name", ["BoxBOD", "Eckerle4", "ENSO", "MGH09", "MGH17", "Rat43", "Thurber"]
+    "name", ["BoxBOD", "Eckerle4", "ENSO", "MGH09", "Bennett5", "Rat43", "Thurber"]
 )
 def test_hard_regressions_from_their_far_starts(name):
     regression(name, "start1")
+
+
+@needs_data
+@pytest.mark.parametrize("start", ["start1", "start2"])
+def test_like_terms_keep_the_places_that_the_start_gave_them(start):
+    regression("Lanczos2", start)
 
 
 @needs_data

@@ -54,6 +54,7 @@ class Minima(NamedTuple):
     # True where steps gain next to nothing but still change the information: the way is endless.
     is_running: Array
     has_stopped: Array  # false where it ran out of steps
+    grain: Array  # the rounding of the value
 
 
 class _Model(NamedTuple):
@@ -235,12 +236,11 @@ class _Walk:
             self.value + length(self.slope.gradient) + length(self.scales)
         )
         is_running = self.is_running & (left > 0)
-        is_found = ((left < ACCEPTED * self.noise) | (left**2 < 100 * self._grain())) & ~is_running
+        grain, has_stopped = self._grain(), np.zeros(len(left), bool)
+        is_found = ((left < ACCEPTED * self.noise) | (left**2 < 100 * grain)) & ~is_running
         is_flat = np.isinf(model.sizes).sum(axis=-1) > is_held.sum(axis=-1)
-        x, value, has_stopped = self.x.copy(), self.value.copy(), np.zeros(len(left), bool)
-        return Minima(
-            x, value, is_found, left / self.noise, is_held, is_flat, is_running, has_stopped
-        )
+        signs = is_held, is_flat, is_running, has_stopped
+        return Minima(self.x.copy(), self.value.copy(), is_found, left / self.noise, *signs, grain)
 
 
 def _taken(slope: Slope, index: Array) -> Slope:

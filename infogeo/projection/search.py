@@ -10,6 +10,7 @@ from infogeo.numerics import Array, scoring
 from infogeo.numerics.arrays import length
 from infogeo.numerics.scoring import MAX_STEPS, Minima
 from infogeo.projection.objectives import Objective
+from infogeo.projection.orders import keep_order
 from infogeo.projection.starts import starts
 
 # The first steps of further tries, against the parameters.
@@ -65,6 +66,7 @@ def search(objective: Objective, start: Array, sizes: Array | None = None) -> Mi
             best.is_found[row] = False
         elif best.has_stopped[row] and not (best.is_found[row] or best.is_running[row]):
             _polish(objective, first[row], best, row)
+    keep_order(objective, start, best)
     return best
 
 
