@@ -23,9 +23,10 @@ from infogeo.families.segments import MixtureSegment
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import flat, outer, softmax
 from infogeo.numerics.quadrature import MAX_AXES
+from infogeo.projection.endings import refuse
 from infogeo.projection.fit import fit
 from infogeo.projection.remainders import Remainder, ambient, marginals, normal_moments, remainder
-from infogeo.projection.search import refuse, search
+from infogeo.projection.search import search
 
 _DRAWS = 1000
 

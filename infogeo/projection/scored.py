@@ -11,9 +11,10 @@ from infogeo.core.point import Point
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import flat, vector
 from infogeo.numerics.quantiles import middle_and_width, quantiles
+from infogeo.projection.endings import refuse
 from infogeo.projection.objectives import Likelihood, Profiled
 from infogeo.projection.samples import Block, Sample
-from infogeo.projection.search import refuse, search
+from infogeo.projection.search import search
 
 
 def as_start(model: Model, start: Any, labels: AxisLabels) -> Array:
