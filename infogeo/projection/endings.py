@@ -69,9 +69,7 @@ def escape(objective: Objective, start: Array, best: Minima, row: int) -> str:
             values = np.array([value, first, at(is_own, end, 0.1), at(is_own, end, 1e-3)])
             values = values[values < np.inf]  # further out the model may overflow
             # It may have come so far that only the way back shows a slope.
-            is_plateau = (
-                best.is_flat[row] and np.isinf(end).any() and at(is_own, end, 1e14) > value + 1e-3
-            )
+            is_plateau = np.isinf(end).any() and at(is_own, end, 1e14) > value + 1e-3
             if (np.diff(values) < _LEVEL).all() and (values[-1] < value - _LEVEL or is_plateau):
                 return words
     return ""
