@@ -147,7 +147,7 @@ def test_exact_data_saddles_and_noise_do_not_stop_a_fit():
     square = ig.GaussianModel(lambda a: a * a * T, 1, ["a"])
     assert_allclose(abs(ig.fit(square, 4 * T, start={"a": 0}).point.coords()), 2)
     assert abs(ig.fit(square, -T, start={"a": 1}).point.coords()) < 1e-7
-    rng, y = np.random.default_rng(0), decay(3, 0.4) + [0.01, -0.01, 0.02, 0]
+    rng, y = np.random.default_rng(0), decay(3, 0.4) + np.array([0.01, -0.01, 0.02, 0])
     rough, smooth = (
         ig.fit(ig.GaussianModel(mean, 1e-4, ["a", "b"]), y, start={"a": 1, "b": 1})
         for mean in (lambda a, b: decay(a, b) * (1 + 1e-5 * rng.normal(size=4)), decay)
