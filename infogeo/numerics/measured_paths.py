@@ -60,10 +60,10 @@ def solve(
 
 def _missed(atlas: Atlas, origins: Array, paths: Array, widths: Array, energy: Array) -> Array:
     """Tell which elements are longer than their nodes show."""
-    parts = max(2, SCAN // widths.shape[1])
+    parts = int(np.ceil(SCAN * widths.max()))
     x = origins[:, None, None] + basis(np.linspace(0, 1, parts + 1)) @ paths
     strides = atlas.survey.field.strides(x.clip(*atlas.survey.field.ends))
-    noise = atlas(origins[:, None, None] + at_nodes(paths)[0]).noise.max(axis=-1)
+    noise = atlas(origins[:, None, None] + at_nodes(paths)[0]).noise.min(axis=-1)
     expected = np.sqrt(2 * energy)[:, None] * widths / parts
     return (strides.max(axis=-1) > (1.003 + 1e5 * noise) * expected + 1e-7).astype(float)
 
