@@ -64,8 +64,10 @@ class Measured(Manifold):
 
         root = checked_root(self.model, p)
         symbols = self._at_points(p, Metric(self.model), False, 1, in_frame)
-        symbols = symbols - alpha / 2 * self._skewness(p, alpha) if alpha else symbols
-        parts = np.linalg.inv(root), symbols, root, root
+        inverse = np.linalg.inv(root)
+        if alpha:
+            symbols = symbols - alpha / 2 * self.model._skewness(p, inverse.mT)
+        parts = inverse, symbols, root, root
         return np.einsum("...kc,...cab,...ai,...bj->...kij", *parts, optimize=True)
 
     def _riemann(self, p: State, alpha: float) -> Array:
@@ -117,9 +119,9 @@ class Measured(Manifold):
 
     def check(self, p: State, needs_skew: bool) -> None:
         """Let the model say what is wrong at a point, if anything is."""
-        checked_root(self.model, p)
+        root = checked_root(self.model, p)
         if needs_skew:
-            self._skewness(p, 0.0)
+            self.model._skewness(p, np.linalg.inv(root).mT)
 
 
 def _in_frame(derivatives: Array, inverse: Array, order: int) -> Array:

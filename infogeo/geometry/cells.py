@@ -128,13 +128,17 @@ class Cell:
         return sizes, axes * np.sign(first) + 0.0
 
 
+def as_level(level: float) -> float:
+    return as_number(level, "level", Interval(0, 1))
+
+
 def radius_at(level: float | None, dim: int) -> float:
     """Give the root of the χ²(dim) quantile at a level, or 1 without one."""
     from scipy.special import gammaincinv
 
     if level is None:
         return 1.0
-    return math.sqrt(2 * gammaincinv(dim / 2, as_number(level, "level", Interval(0, 1))))
+    return math.sqrt(2 * gammaincinv(dim / 2, as_level(level)))
 
 
 def unit_sphere(dim: int, count: int, ndim: int) -> Array:

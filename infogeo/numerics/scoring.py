@@ -10,6 +10,7 @@ import numpy as np
 
 from infogeo.numerics import Array
 from infogeo.numerics.arrays import length, outer
+from infogeo.numerics.ladders import EPSILON
 from infogeo.numerics.progress import progress
 
 MAX_STEPS, _MAX_IDLE, _ROUND = 2000, 6, 25
@@ -18,7 +19,6 @@ MAX_STEPS, _MAX_IDLE, _ROUND = 2000, 6, 25
 _AIM, ACCEPTED, _NEAR = 1e-10, 1e-3, 0.2
 # The first step, against the parameters. A longer one may swap like terms, or end on a plateau.
 CAUTIOUS = 0.03
-_EPSILON = float(np.finfo(float).eps)
 
 
 class Slope(NamedTuple):
@@ -136,7 +136,7 @@ class _Walk:
         """Estimate the rounding of the value. That of the model's functions is about that of x."""
         of_functions = length(self.x * length(self.slope.root, -2)) * self.noise
         of_terms = self.noise**2 * self.problem.terms[self.rows]
-        return 4 * _EPSILON * (abs(self.value) + of_terms + of_functions)
+        return 4 * EPSILON * (abs(self.value) + of_terms + of_functions)
 
     def propose(self) -> Array:
         """Choose the next trial points, and tell which are worth trying."""

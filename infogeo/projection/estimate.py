@@ -7,12 +7,13 @@ from html import escape
 import numpy as np
 
 from infogeo.core import inputs
-from infogeo.core.domains import Interval, Simplex, as_number
+from infogeo.core.domains import Simplex
 from infogeo.core.fields import ends_of
 from infogeo.core.labels import Labels
 from infogeo.core.point import Point
 from infogeo.geometry.bound_tables import html_table, text_table
 from infogeo.geometry.bounds import Bound
+from infogeo.geometry.cells import as_level
 from infogeo.numerics import Array
 from infogeo.projection.asymptotics import Asymptotic
 from infogeo.projection.covariances import KINDS, Covariances
@@ -146,7 +147,7 @@ class Estimate(Asymptotic):
         array([0.    , 0.0916])
         """
         inputs.check_choice(name, "name", self.names)
-        return profile_interval(self, self.names.index(name), _as_level(level))
+        return profile_interval(self, self.names.index(name), as_level(level))
 
     @cached_property
     def on_bound(self) -> tuple[str, ...]:
@@ -209,7 +210,7 @@ class Estimate(Asymptotic):
         if not (self.point.model._has_noise_level and self._is_sound.any()):
             return super()._radius(level)
         df = self._covariances.spread_out(self._covariances.residual_df)
-        return -np.asarray(stdtrit(df, (1 - _as_level(level)) / 2))[..., None]
+        return -np.asarray(stdtrit(df, (1 - as_level(level)) / 2))[..., None]
 
     def __repr__(self) -> str:
         heading, (rows, notes) = summary_of(self)
@@ -218,7 +219,3 @@ class Estimate(Asymptotic):
     def _repr_html_(self) -> str:
         heading, table = summary_of(self)
         return f"<p>{escape(heading)}</p>\n{html_table(*table)}"
-
-
-def _as_level(level: float) -> float:
-    return as_number(level, "level", Interval(0, 1))

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from infogeo.core import inputs
-from infogeo.core.domains import REAL, Interval, as_number
+from infogeo.core.domains import REAL
 from infogeo.core.foreign import as_point
 from infogeo.core.model import Model
 from infogeo.core.point import Point
 from infogeo.geometry.bound_input import declared, positions
 from infogeo.geometry.bound_tables import tabulated, text_table
 from infogeo.geometry.bounds import Bound
+from infogeo.geometry.cells import as_level
 from infogeo.geometry.coordinates import Coordinate, centre_of, coordinates_of
 from infogeo.geometry.cramer_rao import cramer_rao
 from infogeo.numerics import Array
@@ -120,7 +121,7 @@ def simulate(
     >>> print(abs(median.efficiency - 2 / np.pi) < 3 * median.efficiency_error)
     [ True]
     """
-    p, level = as_point(p, "p"), as_number(level, "level", Interval(0, 1))
+    p, level = as_point(p, "p"), as_level(level)
     n, repeats = inputs.as_count(n, "n", 1), inputs.as_count(repeats, "repeats", 2)
     estimator = p.model if estimator is None or estimator is fit else estimator
     if p.batch_shape:
